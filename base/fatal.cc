@@ -1,0 +1,35 @@
+#include "weft/base/fatal.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+namespace weft::internal {
+namespace {
+
+void (*die_handler)() = nullptr;
+
+}  // namespace
+
+void Message::append(std::string_view text) {
+  const std::size_t room = text_.size() - 1 - size_;  // One byte is kept for the newline.
+  size_ += text.copy(text_.data() + size_, room);
+}
+
+void Message::print() {
+  const int saved = errno;
+  text_[size_] = '\n';
+  while (write(STDERR_FILENO, text_.data(), size_ + 1) < 0 && errno == EINTR) {
+  }
+  errno = saved;
+}
+
+void die() {
+  if (die_handler != nullptr) die_handler();
+  std::abort();
+}
+
+void set_die_handler(void (*handler)()) { die_handler = handler; }
+
+}  // namespace weft::internal

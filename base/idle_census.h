@@ -1,0 +1,47 @@
+// Counts the process's threads that only another thread can give something to do.
+//
+// The deadlock detector compares this count with the number of threads that the kernel reports.
+// It is the one piece of state that all runtimes share, because a deadlock is a process's fate.
+
+#ifndef WEFT_BASE_IDLE_CENSUS_H_
+#define WEFT_BASE_IDLE_CENSUS_H_
+
+#include <cstdint>
+
+#include "weft/base/seam.h"
+
+namespace weft::internal {
+
+// Counts the calling thread as idle while it lives, if `idle` is true. Scopes do not nest.
+class IdleScope {
+ public:
+  explicit IdleScope(bool idle = true) : idle_(idle) {
+    if (idle_) seam::enter_idle();
+  }
+  ~IdleScope() {
+    if (idle_) seam::leave_idle();
+  }
+  IdleScope(const IdleScope&) = delete;
+  IdleScope& operator=(const IdleScope&) = delete;
+
+ private:
+  bool idle_;
+};
+
+// Two readings are equal only if no thread entered or left a scope between them.
+class IdleCensus {
+ public:
+  static IdleCensus read() { return IdleCensus(seam::read_idle_census()); }
+
+  std::uint32_t idle_threads() const { return static_cast<std::uint32_t>(word_); }
+  bool operator==(const IdleCensus&) const = default;
+
+ private:
+  explicit IdleCensus(std::uint64_t word) : word_(word) {}
+
+  std::uint64_t word_;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_BASE_IDLE_CENSUS_H_

@@ -1,0 +1,154 @@
+// The waiting seam: how channels and sync primitives block, whoever calls them.
+//
+// A Waiter is one wait. Its owner publishes it, usually in a list under a lock, and parks; one
+// other party wakes it, once. On a goroutine the park leaves the thread to other goroutines, and
+// on a plain thread it sleeps on a futex. The waker need not know which.
+//
+//   - The wake may come before the park.
+//   - The wake happens before the park returns true.
+//   - Once woken, the owner may destroy the Waiter and whatever it waited on. So a waker unlocks
+//     first, wakes last, and touches neither afterwards.
+//   - A park that times out leaves the Waiter usable. If its owner then finds that a waker has
+//     already taken it off the list, the owner must park again, for the wake that is on its way.
+//
+// A goroutine counts as suspended only once it has left its stack: the runtime calls
+// commit_suspension() from the other side of the switch. Whoever first signals a suspended waiter
+// resumes it, and if a signal came earlier the commit fails and the runtime does.
+
+#ifndef WEFT_BASE_WAITER_H_
+#define WEFT_BASE_WAITER_H_
+
+#include <cstdint>
+
+#include "weft/base/atomic.h"
+#include "weft/base/futex.h"
+#include "weft/base/idle_census.h"
+
+namespace weft::internal {
+
+class Waiter;
+
+// What a goroutine dump says about a wait.
+struct WaitReason {
+  const char* what = "";  // A literal, such as "channel receive".
+  const void* object = nullptr;
+};
+
+// Something that can be suspended without its thread: a goroutine.
+class Resumable {
+ public:
+  // Makes it runnable. Any thread may call this; it neither waits nor changes threads.
+  virtual void resume() = 0;
+
+ protected:
+  ~Resumable() = default;
+};
+
+// What a runtime installs on each of its threads.
+class WaitHook {
+ public:
+  using Slot = ThreadLocal<WaitHook, WaitHook*>;
+
+  // Waits as Waiter::park_until() promises. It may return on another thread.
+  virtual bool park(Waiter& waiter, WaitReason reason, TimePoint deadline) = 0;
+
+  // Lets others run. It may return on another thread.
+  virtual void give_way() = 0;
+
+  // A hint, set from any thread, that the running goroutine should give way.
+  bool asked_to_give_way() const { return asked_.load(relaxed); }
+  void ask_to_give_way(bool asked) { asked_.store(asked, relaxed); }
+
+ protected:
+  ~WaitHook() = default;
+
+ private:
+  Atomic<bool> asked_ = false;
+};
+
+// Opens every call that could wait, before it takes any lock, so that a goroutine whose calls
+// never do wait still ends its time slice. It may return on another thread.
+inline void preemption_point() {
+  WaitHook* hook = WaitHook::Slot::get();
+  if (hook != nullptr && hook->asked_to_give_way()) [[unlikely]] {
+    hook->give_way();
+  }
+}
+
+class Waiter {
+ public:
+  // Owner only. Returns true once woken, or false once `deadline` has passed.
+  bool park_until(TimePoint deadline, WaitReason reason) {
+    WaitHook* hook = WaitHook::Slot::get();
+    return hook != nullptr ? hook->park(*this, reason, deadline) : block_thread(deadline);
+  }
+  void park(WaitReason reason) { park_until(kNever, reason); }
+
+  // Any thread, once. Never waits.
+  void wake() {
+    // With no timer there is no rival, so a suspended waiter needs no atomic update.
+    // Acquire, with the release in commit_suspension(): the goroutine has left its stack.
+    if (state_.load(acquire) == kSuspended) {
+      state_.store(kWoken, relaxed);
+      task_.get()->resume();
+    } else if (Resumable* task = signal(kWoken)) {
+      task->resume();
+    }
+  }
+
+  // The rest is for implementers of WaitHook.
+
+  // Parks the calling thread itself.
+  bool block_thread(TimePoint deadline) {
+    const IdleScope idle(deadline == kNever);
+    std::uint32_t state = 0;
+    if (state_.compare_exchange_strong(state, kSleeping, relaxed, relaxed)) {
+      while (futex_wait(state_, kSleeping, deadline) && state_.load(relaxed) == kSleeping) {
+      }
+    }
+    return finish_wait();
+  }
+
+  // Says that `task` is off its stack. False means that a signal came first, and that the caller
+  // must resume the task. After true, the Waiter may be gone.
+  bool commit_suspension(Resumable& task, bool has_timer) {
+    task_.set(&task);
+    std::uint32_t state = 0;
+    // Release, with the acquires in wake() and signal(): publishes the saved context.
+    return state_.compare_exchange_strong(state, has_timer ? kSuspended | kTimed : kSuspended,
+                                          release, relaxed);
+  }
+
+  // The timer's signal. Returns the task if the caller must resume it. The owner cancels its
+  // timer, and so waits for this call to end, before finish_wait().
+  Resumable* expire() { return signal(kExpired); }
+
+  // Owner only, when running again. Returns whether it was woken, and readies a second park.
+  bool finish_wait() {
+    // Acquire, both, with the release in signal(): sees what the waker did.
+    if ((state_.load(acquire) & kWoken) != 0) return true;
+    return (state_.fetch_and(kWoken, acquire) & kWoken) != 0;
+  }
+
+ private:
+  static constexpr std::uint32_t kSleeping = 1;   // The owner's thread is in futex_wait.
+  static constexpr std::uint32_t kSuspended = 2;  // The owner is off its stack.
+  static constexpr std::uint32_t kTimed = 4;      // A timer may signal too.
+  static constexpr std::uint32_t kWoken = 8;
+  static constexpr std::uint32_t kExpired = 16;
+
+  Resumable* signal(std::uint32_t cause) {
+    const FutexKey key(state_);
+    // Release, with the acquires in finish_wait(). Acquire, with commit_suspension().
+    const std::uint32_t before = state_.fetch_add(cause, acq_rel);
+    if (before == kSleeping) key.wake();
+    return (before & ~kTimed) == kSuspended ? task_.get() : nullptr;
+  }
+
+  FutexWord state_ = 0;
+  Shared<Resumable*> task_ = nullptr;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_BASE_WAITER_H_
