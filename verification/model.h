@@ -1,0 +1,165 @@
+// Model checking with Relacy: runs a few threads through many interleavings and weak-memory
+// outcomes. Code under test shares memory through weft::Atomic and weft::Shared (base/atomic.h).
+//
+//   struct Handoff {                      // Made anew for each execution.
+//     static constexpr int kThreads = 2;  // 1 to 6.
+//     weft::Shared<int> data;
+//     weft::Atomic<bool> ready;
+//
+//     void thread(int index) {
+//       if (index == 0) {
+//         data.set(42);
+//         ready.store(true, weft::release);
+//       } else if (ready.load(weft::acquire)) {
+//         WEFT_MODEL_ASSERT(data.get() == 42);
+//       }
+//     }
+//     void check() {}                     // Optional: runs after every thread has ended.
+//   };
+//   WEFT_MODEL_TEST(Flag, PublishesTheData, Handoff);
+//   WEFT_MODEL_TEST(Flag, SameWithBounds, Handoff, {.preemptions = 3, .timeouts = false});
+//
+// Each is a GoogleTest test that runs a systematic search and then a random one. An execution
+// fails on: a false WEFT_MODEL_ASSERT; a data race on a Shared; a use of an Atomic, Shared or lock
+// that is not ordered after its construction and before its destruction; a leak or double delete;
+// a thread left asleep; too many steps; a fatal error of weft's; an exception that leaves a thread.
+//
+// Rules for a model:
+//   - It is deterministic, and keeps no state between executions. Use choose() for a free choice.
+//   - Threads switch only at atomic operations, fences, locks, waits and step(). So plain members
+//     are sequentially consistent bookkeeping that orders nothing.
+//   - A loop that waits for another thread calls weft::spin_hint().
+//   - The constructor, check() and the destructor may use atomics and locks, but cannot wait for
+//     a thread. They have thread-locals of their own.
+//   - A thread has 64 KiB of stack. Inside a model, assert with WEFT_MODEL_ASSERT, not EXPECT_*.
+//
+// Build with weft_model_test (verification/defs.bzl), or from the folder above a checkout `weft`:
+//
+//   g++ -std=c++20 -O2 -U_FORTIFY_SOURCE -DWEFT_MODEL -I. -c weft/verification/engine/*.cc
+//   g++ -std=c++20 -DWEFT_MODEL -I. my_model.cc weft/base/fatal.cc *.o -lgtest -lgtest_main
+//
+// In the environment, WEFT_MODEL_TIER=full widens every search, and WEFT_MODEL_REPLAY runs the one
+// execution that a failure names. docs/verification.md says what the checker cannot see.
+
+#ifndef WEFT_VERIFICATION_MODEL_H_
+#define WEFT_VERIFICATION_MODEL_H_
+
+#ifndef WEFT_MODEL
+#error "a model needs -DWEFT_MODEL: build it with weft_model_test"
+#endif
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "weft/base/atomic.h"  // IWYU pragma: export
+
+namespace weft::model {
+
+// The quick tier's limits. The full tier allows one more preemption and 20 times the executions.
+struct Bounds {
+  // The systematic search tries every execution with up to this many preemptions and as many
+  // stale reads: first with none, then one, and so on. An early timeout counts as a preemption.
+  int preemptions = 2;
+  // It stops, incomplete, after this many executions.
+  int executions = 20'000;
+  // The random search has no bound on preemptions. It adds spurious wake-ups and CAS failures.
+  int random_executions = 3'000;
+  // An execution with more steps is a livelock.
+  int steps = 5'000;
+  // True: a timed wait may time out at any point, which moves the clock to its deadline. False:
+  // only advance_clock() ends it, so that no timeout can hide a lost wake-up.
+  bool timeouts = true;
+  // False: light and heavy fences are both full fences, as where membarrier(2) is refused.
+  bool membarrier = true;
+};
+
+// A value in [0, count). The searches try each.
+int choose(int count);
+
+// A point at which another thread may run. It orders nothing.
+void step(internal::Site site = {});
+
+// The virtual clock. It moves only by advance_clock() and by timeouts.
+TimePoint now();
+
+// Moves the clock on, and ends the timed waits that are then due.
+void advance_clock(Duration by, internal::Site site = {});
+
+// Changes Bounds::timeouts for the rest of this execution.
+void set_timeouts(bool enabled);
+
+// Sleeps until every other thread has ended or is asleep with no timeout to come. It orders
+// nothing. One thread at a time may call it.
+void wait_until_quiet(internal::Site site = {});
+
+// Adds a line to the interleaving that a failure prints.
+void note(std::string_view text, internal::Site site = {});
+
+// Fails this execution. No destructor runs.
+[[noreturn]] void fail(std::string_view why, internal::Site site = {});
+
+struct Result {
+  std::string failure;  // Empty if every execution passed.
+  std::string trace;    // The failed execution, a step to a line.
+  std::string replay;   // Its name, for WEFT_MODEL_REPLAY.
+  std::int64_t systematic_executions = 0;
+  std::int64_t random_executions = 0;
+  int complete_to = -1;     // The systematic search finished with this many preemptions.
+  bool exhaustive = false;  // No bound cut it short.
+
+  bool passed() const { return failure.empty(); }
+};
+
+}  // namespace weft::model
+
+namespace weft::internal {
+
+// A model with its type erased.
+struct ModelType {
+  int threads;
+  void* (*create)();
+  void (*run_thread)(void* model, int index);
+  void (*check_and_destroy)(void* model);
+};
+
+template <typename Model>
+ModelType model_type() {
+  static_assert(Model::kThreads >= 1 && Model::kThreads <= seam::kMaxThreads,
+                "a model has 1 to 6 threads");
+  return {Model::kThreads, []() -> void* { return new Model(); },
+          [](void* model, int index) { static_cast<Model*>(model)->thread(index); },
+          [](void* erased) {
+            auto* model = static_cast<Model*>(erased);
+            if constexpr (requires { model->check(); }) model->check();
+            delete model;
+          }};
+}
+
+model::Result explore(const ModelType& type, const model::Bounds& bounds);
+
+bool register_model(const char* suite, const char* name, Site site, const ModelType& type,
+                    const model::Bounds& bounds = {}) noexcept;
+
+}  // namespace weft::internal
+
+namespace weft::model {
+
+// Runs both searches and returns what they found: for a test that expects a model to fail.
+template <typename Model>
+Result explore(const Bounds& bounds = {}) {
+  return internal::explore(internal::model_type<Model>(), bounds);
+}
+
+}  // namespace weft::model
+
+#define WEFT_MODEL_ASSERT(...) \
+  ((__VA_ARGS__) ? void() : ::weft::model::fail("assertion failed: " #__VA_ARGS__))
+
+// Give a Model whose name has a comma an alias. The optional last argument is its Bounds.
+#define WEFT_MODEL_TEST(Suite, Name, Model, ...)                                             \
+  [[maybe_unused]] static const bool kModel##Suite##Name = ::weft::internal::register_model( \
+      #Suite, #Name, {__FILE__, __LINE__},                                                   \
+      ::weft::internal::model_type<Model>() __VA_OPT__(, ) __VA_ARGS__)
+
+#endif  // WEFT_VERIFICATION_MODEL_H_
