@@ -20,19 +20,13 @@
 #include <array>
 #include <bit>
 #include <cstddef>
-#include <cstdint>
-#include <memory>
 #include <optional>
-#include <span>
 
 #include "weft/base/atomic.h"
+#include "weft/queues/overflow.h"  // IWYU pragma: export
 #include "weft/queues/slot.h"
 
 namespace weft {
-
-// Where a full ring sends its items. A push_batch() that throws ends the program.
-template <typename Queue, typename T>
-concept OverflowFor = requires(Queue& queue, std::span<const T> items) { queue.push_batch(items); };
 
 template <typename T, std::size_t Capacity = 256>
 class RunQueue {
@@ -181,16 +175,15 @@ class RunQueue {
 
   // Fails if a thief has made room since the ring was full at `head`.
   template <typename Overflow>
-  [[gnu::noinline]] bool try_spill(Index head, T item, Overflow& overflow) noexcept {
+  [[gnu::noinline]] bool try_spill(Index head, T item, Overflow& overflow) {
     constexpr std::size_t kHalf = Capacity / 2;
     // Release, as in pop_ring().
     if (!head_.compare_exchange_strong(head, head + kHalf, release, relaxed)) return false;
 
-    alignas(T) std::array<std::byte, (kHalf + 1) * sizeof(T)> storage;
-    T* batch = reinterpret_cast<T*>(storage.data());
-    for (std::size_t i = 0; i < kHalf; ++i) std::construct_at(batch + i, slot(head + i).get());
-    std::construct_at(batch + kHalf, item);
-    overflow.push_batch(std::span<const T>(batch, kHalf + 1));
+    internal::Spill<T, kHalf + 1> spill;
+    for (std::size_t i = 0; i < kHalf; ++i) spill.add(slot(head + i).get());
+    spill.add(item);
+    spill.send_to(overflow);
     return true;
   }
 
