@@ -1,0 +1,228 @@
+// Queues of blocked calls, with deadlines and stop tokens: what channels and sync/ are made of.
+//
+// A Wait is one blocked call. It stands in a WaitQueue through a WaitNode, or in several for a
+// select. Any number of parties may want to end it: a peer at each queue, a stop request, and the
+// owner itself at its deadline. Each first claims it, and only the first claim succeeds.
+//
+//   - A peer claims under the queue's lock, does its part, unlocks, and only then wakes.
+//   - A Wait that only one queue can end needs no atomic claim: that queue's lock decides.
+//   - The owner withdraws every node but the winner's, under each queue's lock. So a peer may touch
+//     a node that it finds in a queue, and the owner never goes back to the queue that woke it.
+//
+// Everything lives on the owner's stack. Nothing allocates.
+
+#ifndef WEFT_BASE_WAIT_QUEUE_H_
+#define WEFT_BASE_WAIT_QUEUE_H_
+
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+
+#include "weft/base/atomic.h"
+#include "weft/base/intrusive_list.h"
+#include "weft/base/waiter.h"
+
+namespace weft::internal {
+
+// What may end a wait early.
+struct WaitLimit {
+  TimePoint deadline = kNever;
+  const std::stop_token* stop = nullptr;
+};
+
+enum class WaitEnd : std::uint8_t { kWoken, kTimedOut, kStopped };
+
+class Wait {
+ public:
+  enum class Claimants : std::uint8_t { kOneQueue, kMany };
+
+  explicit Wait(Claimants claimants) : claimants_(claimants) {}
+
+  // Takes the sole right and duty to wake(). `claimant` is any address that the owner will know.
+  // The claim publishes nothing: the wake does.
+  bool claim(const void* claimant) {
+    if (claimants_ == Claimants::kOneQueue) return true;
+    const void* nobody = nullptr;
+    return winner_.compare_exchange_strong(nobody, claimant, relaxed, relaxed);
+  }
+  void wake() { waiter_.wake(); }
+
+  // Owner only.
+  void park(WaitReason reason) { waiter_.park(reason); }
+
+  // Owner only, with Claimants::kMany. Returns the winning claimant, or null at the deadline.
+  const void* park_until(TimePoint deadline, WaitReason reason) {
+    if (!waiter_.park_until(deadline, reason)) {
+      if (claim(this)) return nullptr;
+      waiter_.park(reason);  // The winner's wake is on its way.
+    }
+    return winner_.load(relaxed);
+  }
+
+  // Owner only, with Claimants::kMany.
+  WaitEnd park_within(WaitLimit limit, WaitReason reason);
+
+ private:
+  Waiter waiter_;
+  Atomic<const void*> winner_ = nullptr;
+  const Claimants claimants_;
+};
+
+// Lets a stop request claim and wake a Wait.
+class StopWatcher {
+ public:
+  void start(const std::stop_token& stop, Wait& wait, const void* claimant) {
+    callback_.emplace(stop, Interrupt{&wait, claimant});
+  }
+
+  // Must come before the Wait ends its life. If the callback is running on another thread, this
+  // blocks ours for the few steps that the callback has left. It is opaque because
+  // std::stop_callback compares thread ids, and a compiler may reuse one read before the park.
+  WEFT_OPAQUE void finish() { callback_.reset(); }
+
+ private:
+  struct Interrupt {
+    void operator()() const {
+      if (wait->claim(claimant)) wait->wake();
+    }
+    Wait* wait;
+    const void* claimant;
+  };
+
+  std::optional<std::stop_callback<Interrupt>> callback_;
+};
+
+inline WaitEnd Wait::park_within(WaitLimit limit, WaitReason reason) {
+  StopWatcher watcher;
+  if (limit.stop != nullptr) watcher.start(*limit.stop, *this, &watcher);
+  const void* const winner = park_until(limit.deadline, reason);
+  watcher.finish();
+  if (winner == nullptr) return WaitEnd::kTimedOut;
+  return winner == &watcher ? WaitEnd::kStopped : WaitEnd::kWoken;
+}
+
+// A Wait's place in one queue. Derive from it to carry more.
+class WaitNode : public ListNode<WaitNode> {
+ private:
+  friend class WaitQueue;
+  friend class WakeList;
+  Shared<Wait*> wait_ = nullptr;
+  Shared<WaitNode*> next_woken_ = nullptr;
+};
+
+// Claimed waits, woken in order when the list dies. Declare it before the lock's guard.
+class WakeList {
+ public:
+  WakeList() = default;
+  WakeList(const WakeList&) = delete;
+  WakeList& operator=(const WakeList&) = delete;
+  [[gnu::always_inline]] ~WakeList() {
+    if (first_ == nullptr) return;
+    if (first_ != last_) [[unlikely]] {
+      wake_all_before(first_, last_);
+    }
+    last_->wait_.get()->wake();
+  }
+
+  void add(WaitNode& node) {
+    if (first_ == nullptr) {
+      first_ = &node;
+    } else {
+      last_->next_woken_.set(&node);
+    }
+    last_ = &node;
+  }
+
+ private:
+  [[gnu::noinline]] static void wake_all_before(WaitNode* node, const WaitNode* end) {
+    while (node != end) {
+      WaitNode* const next = node->next_woken_.get();  // The wake ends the node's life.
+      node->wait_.get()->wake();
+      node = next;
+    }
+  }
+
+  WaitNode* first_ = nullptr;
+  WaitNode* last_ = nullptr;
+};
+
+// First in, first out. Every call but looks_empty() needs the lock that guards the queue.
+class WaitQueue {
+ public:
+  // Exact under the lock, and a hint without it.
+  bool looks_empty() const { return length_.load(relaxed) == 0; }
+  WaitNode* front() const { return nodes_.front(); }
+
+  // Whether some owner, dropped from the queue, has yet to come and withdraw().
+  bool has_stragglers() const { return stragglers_.get() != 0; }
+
+  void push(WaitNode& node, Wait& wait) {
+    node.wait_.set(&wait);
+    nodes_.push_back(node);
+    length_.store(length_.load(relaxed) + 1, relaxed);
+  }
+
+  // Claims the longest wait that is still open and adds it to `woken`. Null if there is none.
+  [[gnu::always_inline]] WaitNode* claim_one(WakeList& woken) {
+    while (WaitNode* node = front()) {
+      remove(*node);
+      if (node->wait_.get()->claim(node)) [[likely]] {
+        woken.add(*node);
+        return node;
+      }
+      ++stragglers_.mut();
+    }
+    return nullptr;
+  }
+
+  void claim_all(WakeList& woken) {
+    while (claim_one(woken) != nullptr) {
+    }
+  }
+
+  // For the owner of a node that did not win.
+  void withdraw(WaitNode& node) {
+    if (nodes_.contains(node)) {
+      remove(node);
+    } else {
+      --stragglers_.mut();
+    }
+  }
+
+  // Joins the queue, unlocks `guard`, and parks until a peer wakes `node`.
+  template <typename Guard>
+  [[gnu::always_inline]] void wait(WaitNode& node, Guard& guard, WaitReason reason) {
+    Wait wait(Wait::Claimants::kOneQueue);
+    push(node, wait);
+    guard.unlock();
+    wait.park(reason);
+  }
+
+  // The same within a limit. Unless a peer woke it, it returns with `guard` locked again.
+  template <typename Guard>
+  WaitEnd wait(WaitNode& node, Guard& guard, WaitLimit limit, WaitReason reason) {
+    Wait wait(Wait::Claimants::kMany);
+    push(node, wait);
+    guard.unlock();
+    const WaitEnd end = wait.park_within(limit, reason);
+    if (end != WaitEnd::kWoken) {
+      guard.lock();
+      withdraw(node);
+    }
+    return end;
+  }
+
+ private:
+  void remove(WaitNode& node) {
+    nodes_.remove(node);
+    length_.store(length_.load(relaxed) - 1, relaxed);
+  }
+
+  IntrusiveList<WaitNode> nodes_;
+  Atomic<std::uint32_t> length_ = 0;
+  Shared<std::uint32_t> stragglers_ = 0;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_BASE_WAIT_QUEUE_H_
