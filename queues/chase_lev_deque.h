@@ -98,6 +98,9 @@ class ChaseLevDeque {
   // Any thread. After a seq_cst fence it sees every push that came before an earlier such fence.
   bool empty() const { return size() == 0; }
 
+  // Owner only. How many items fit before it grows again.
+  std::size_t capacity() const { return mask_ + 1; }
+
  private:
   using Index = internal::Index;
   using Slot = internal::Slot<T>;
@@ -124,12 +127,12 @@ class ChaseLevDeque {
     const Index bottom = bottom_.load(relaxed);
     // Acquire, with claim(): a thief's read of a slot ends before its reuse.
     const Index top = top_.load(acquire);
-    if (bottom - top > mask_) {
-      auto bigger = std::make_unique<Buffer>(2 * (mask_ + 1));
+    if (bottom - top == capacity()) {
+      auto bigger = std::make_unique<Buffer>(2 * capacity());
       for (Index i = top; i != bottom; ++i) bigger->slot(i).copy_from(slots_[i & mask_]);
       adopt(std::move(bigger));
     }
-    limit_ = top + mask_ + 1;
+    limit_ = top + capacity();
   }
 
   void adopt(std::unique_ptr<Buffer> buffer) {

@@ -53,14 +53,14 @@ class RunQueue {
   // Owner only. Makes `item` the next to be popped, and push()es the one that was.
   template <OverflowFor<T> Overflow>
   void push_next(T item, Overflow& overflow) {
-    // Acquire, with the release in steal_next(): a thief's read of next_ ends before its reuse.
-    Index state = next_state_.load(acquire);
-    if (phase(state) == kFull) {
-      // Acquire, as above, if a thief came first.
-      if (next_state_.compare_exchange_strong(state, turn(state) + kMoving, acquire, acquire)) {
-        push(next_.get(), overflow);
-        state = next_turn(state);
-      }
+    Index state = next_state_.load(relaxed);
+    if (phase(state) == kFull &&
+        next_state_.compare_exchange_strong(state, turn(state) + kMoving, relaxed, relaxed)) {
+      push(next_.get(), overflow);
+      state = next_turn(state);
+    } else {
+      // Acquire, with the release in steal_next(): a thief's read of next_ ends before its reuse.
+      state = next_state_.load(acquire);
     }
     next_.set(item);
     // Release, with the acquire in steal_next(): publishes the item.
@@ -128,7 +128,7 @@ class RunQueue {
       Index state = next_state_.load(acquire);
       if (phase(state) != kFull) return std::nullopt;
       const T item = next_.get();
-      // Release, with the acquires in push_next(): our read of next_ ends before its reuse.
+      // Release, with the acquire in push_next(): our read of next_ ends before its reuse.
       if (next_state_.compare_exchange_weak(state, next_turn(state), release, relaxed)) return item;
     }
   }
