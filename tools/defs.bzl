@@ -7,7 +7,7 @@ load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 # Bazel links with Clang's C driver, which would leave out the C++ half of UBSan's runtime.
 _LINKOPTS = select({
-    "//tools:clang_ubsan": ["-fsanitize-link-c++-runtime"],
+    str(Label("//tools:clang_ubsan")): ["-fsanitize-link-c++-runtime"],
     "//conditions:default": [],
 })
 

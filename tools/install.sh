@@ -19,7 +19,8 @@ has_command() { command -v "$1" >/dev/null; }
 
 # A program counts as its package, wherever it came from.
 has_package() {
-  has_command "$1" || [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
+  has_command "$1" ||
+    [[ $(dpkg-query -W -f '${db:Status-Status}\n' "$1" 2>/dev/null) == installed* ]]
 }
 
 need_apt() {
@@ -91,17 +92,27 @@ use_cached_bazel() {
 use_bazel() {
   local version
   BAZEL=("$1")
-  version=$(cd "$WEFT_ROOT" && "$1" --version) || {
-    say "$1 does not run here. Set WEFT_BAZEL to a Bazel that does"
-    return 1
-  }
+  if ! version=$(cd "$WEFT_ROOT" && "$1" --version 2>/dev/null); then
+    # Bazel's launcher script insists on .bazelversion unless told to take what is installed.
+    BAZEL=(env USE_BAZEL_VERSION=latest "$1")
+    version=$(cd "$WEFT_ROOT" && "${BAZEL[@]}" --version) || {
+      say "cannot run $1. Set WEFT_BAZEL to a Bazel that works"
+      return 1
+    }
+  fi
   case $version in
-    *"bazel 7."*) BAZEL+=("--bazelrc=$WEFT_ROOT/tools/offline/bazel7.bazelrc") ;;
+    "bazel 7."*) BAZEL+=("--bazelrc=$WEFT_ROOT/tools/offline/bazel7.bazelrc") ;;
+    "bazel no_version") # Debian's build of Bazel 4.
+      need_apt bazel-rules-java bazel-skylib || return
+      BAZEL+=("--bazelrc=$WEFT_ROOT/tools/offline/debian.bazelrc")
+      ;;
   esac
 }
 
 # In order: $WEFT_BAZEL, an earlier install, the user's own, conda-forge's, Debian's.
 need_bazel() {
+  local version
+  version=$(<"$WEFT_ROOT/.bazelversion")
   if [[ -n ${WEFT_BAZEL:-} ]]; then
     use_bazel "$WEFT_BAZEL"
   elif is_cached bazel; then
@@ -110,9 +121,12 @@ need_bazel() {
     use_bazel bazel
   elif has_command bazelisk; then
     use_bazel bazelisk
-  elif has_command micromamba && need_conda bazel "bazel=$(<"$WEFT_ROOT/.bazelversion")"; then
+  elif has_command micromamba && need_conda bazel "bazel=$version"; then
     use_cached_bazel
+  elif has_command apt-get; then
+    need_apt bazel-bootstrap bazel-rules-java bazel-skylib && use_bazel bazel
   else
-    need_apt bazel-bootstrap bazel-rules-java && use_bazel bazel
+    say "there is no Bazel on PATH: install $version, or Bazelisk, or micromamba"
+    return 1
   fi
 }
