@@ -5,11 +5,21 @@
 
 #include <string>
 
-#include "weft/verification/engine/orders.h"
 #include "weft/verification/engine/search.h"
 #include "weft/verification/model.h"
+#include "weft/verification/mutation/orders.h"
 
 namespace weft::internal {
+
+// Lets the mutation run see each order stronger than relaxed, and weaken it.
+class OrderFilter {
+ public:
+  // The order to use in place of `written`.
+  virtual MemoryOrder filter(Site site, Access access, MemoryOrder written) = 0;
+
+ protected:
+  ~OrderFilter() = default;
+};
 
 struct Job {
   ModelType type;

@@ -19,6 +19,8 @@ int widen(int executions) {
   return std::min(executions, std::numeric_limits<int>::max() / kFactor) * kFactor;
 }
 
+int narrow(int executions) { return executions > 0 ? executions / 10 + 1 : 0; }
+
 // Returns whether every execution passed.
 bool run(const Job& job, Search& search, model::Result& result) {
   result.failure = run_search(job, search);
@@ -38,6 +40,11 @@ model::Bounds bounds_for_tier(model::Bounds bounds) {
   const char* setting = std::getenv("WEFT_MODEL_TIER");
   const std::string_view tier = setting == nullptr ? "" : setting;
   if (tier.empty() || tier == "quick") return bounds;
+  if (tier == "glance") {  // The mutation run's first try.
+    bounds.executions = narrow(bounds.executions);
+    bounds.random_executions = narrow(bounds.random_executions);
+    return bounds;
+  }
   if (tier != "full") fatal("WEFT_MODEL_TIER is \"", tier, "\": it must be quick or full");
   bounds.preemptions += 1;
   bounds.executions = widen(bounds.executions);

@@ -1,10 +1,11 @@
 // One execution's shared memory, on Relacy's store histories and vector clocks. A part of
 // engine.cc.
 //
-// It adds three things to Relacy's model: an object's construction and destruction must be ordered
-// with its uses; seq_cst operations and seq_cst fences constrain each other, as the standard says;
-// and a heavy fence pairs only with light fences, where rl::systemwide_fence would order every
-// thread's accesses and so hide a missing light fence.
+// Where it differs from Relacy's own atomics:
+//   - An object's construction and destruction must be ordered with its uses.
+//   - Seq_cst operations and fences constrain each other, and release sequences are C++20's.
+//   - A heavy fence pairs only with light fences. rl::systemwide_fence would order every thread's
+//     accesses, and so hide a missing light fence.
 
 #ifndef WEFT_VERIFICATION_ENGINE_MEMORY_H_
 #define WEFT_VERIFICATION_ENGINE_MEMORY_H_
@@ -14,6 +15,7 @@
 #include <memory>
 #include <optional>
 #include <ostream>
+#include <utility>
 #include <vector>
 
 #include "weft/verification/engine/execution.h"
@@ -163,10 +165,15 @@ class Memory {
 
   void store(Object& object, std::uint64_t value, MemoryOrder order) {
     rl::atomic_data* data = &object.stores;
+    // Relacy lets a store continue its own thread's release sequence, as C++11 did and C++20 does
+    // not. So it is not told whose the last store was.
+    auto& last = object.stores.history_[object.stores.current_index_ % rl::atomic_history_size];
+    const int last_writer = std::exchange(last.thread_id_, -1);
     fill(object, value,
          order == relaxed   ? self().atomic_store_relaxed(data)
          : order == seq_cst ? self().atomic_store_seq_cst(data)
                             : self().atomic_store_release(data));
+    last.thread_id_ = last_writer;
   }
 
   void update(Object& object, std::uint64_t value, MemoryOrder order) {

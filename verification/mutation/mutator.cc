@@ -1,0 +1,154 @@
+#include "weft/verification/mutation/mutator.h"
+
+#include <algorithm>
+#include <fstream>
+#include <set>
+#include <sstream>
+#include <stdexcept>
+#include <tuple>
+#include <utility>
+
+namespace weft::internal {
+namespace {
+
+// How many names two paths share at their ends.
+int shared_ending(const std::string& one, const std::string& other) {
+  const std::string left = '/' + one;
+  const std::string right = '/' + other;
+  const auto end = std::mismatch(left.rbegin(), left.rend(), right.rbegin(), right.rend()).first;
+  return static_cast<int>(std::count(left.rbegin(), end, '/'));
+}
+
+std::vector<MemoryOrder> one_step_weaker(Access access, MemoryOrder order) {
+  if (order == acq_rel) return {acquire, release};
+  if (order != seq_cst) return {relaxed};
+  if (access == Access::kLoad || access == Access::kFailedUpdate) return {acquire};
+  return {access == Access::kStore ? release : acq_rel};
+}
+
+std::string describe(Access access, MemoryOrder from, MemoryOrder to) {
+  if (access == Access::kLightFence) return "light -> none";
+  if (access == Access::kHeavyFence) return "heavy -> seq_cst";
+  return std::string(name_of(from)) + " -> " + name_of(to) +
+         (access == Access::kFailedUpdate ? " on failure" : "");
+}
+
+}  // namespace
+
+Mutator::Mutator(const std::vector<std::string>& sources, std::vector<std::string> binaries)
+    : sources_(sources), binaries_(std::move(binaries)) {
+  for (const std::string& file : sources) {
+    std::ifstream in(file);
+    std::string text;
+    std::getline(in, text, '\0');
+    if (!in.eof()) throw std::runtime_error("cannot read " + file);
+    // Models know only lines, so like calls on one line are one site, and are weakened together.
+    std::set<std::tuple<int, Access, bool>> seen;
+    for (AtomicCall& call : scan_source(text)) {
+      if (seen.emplace(call.line, call.access, call.is_ordered).second) {
+        calls_.push_back({file, std::move(call)});
+      }
+    }
+  }
+}
+
+std::vector<const SourceSite*> Mutator::spelled_sites() const {
+  std::vector<const SourceSite*> sites;
+  for (const SourceSite& site : calls_) {
+    if (site.call.is_ordered) sites.push_back(&site);
+  }
+  return sites;
+}
+
+std::vector<const SourceSite*> Mutator::computed_sites() {
+  survey_once();
+  std::set<const SourceSite*> sites;
+  for (const Model& model : models_) {
+    for (const SourceSite* site : model.sites) {
+      if (site != nullptr && !site->call.is_ordered) sites.insert(site);
+    }
+  }
+  return {sites.begin(), sites.end()};
+}
+
+std::vector<Mutant> Mutator::judge(const SourceSite& site) {
+  survey_once();
+  std::set<std::pair<Access, MemoryOrder>> orders;
+  for (const Model& model : models_) {
+    for (std::size_t i = 0; i < model.sites.size(); ++i) {
+      const OrderUse& use = model.surveyed.uses[i];
+      if (model.sites[i] == &site) orders.emplace(use.access, use.order);
+    }
+  }
+  std::vector<Mutant> mutants;
+  for (const auto& [access, from] : orders) {
+    for (const MemoryOrder to : one_step_weaker(access, from)) {
+      mutants.push_back({describe(access, from, to), find_killer(site, access, from, to)});
+    }
+  }
+  return mutants;
+}
+
+void Mutator::survey_once() {
+  if (surveyed_) return;
+  std::list<Model> models;
+  for (const std::string& binary : binaries_) {
+    for (SurveyedModel& surveyed : survey(binary)) {
+      Model& model = models.emplace_back(Model{std::move(surveyed), {}});
+      for (const OrderUse& use : model.surveyed.uses) model.sites.push_back(locate(use));
+    }
+  }
+  models.sort([](const Model& one, const Model& other) {
+    return one.surveyed.executions < other.surveyed.executions;
+  });
+  models_ = std::move(models);
+  surveyed_ = true;
+}
+
+// The compiler names a file by its include path, and a call of several lines by any of them.
+const SourceSite* Mutator::locate(const OrderUse& use) const {
+  int best_ending = 1;
+  for (const std::string& file : sources_) {
+    best_ending = std::max(best_ending, shared_ending(file, use.file));
+  }
+  const Access access = use.access == Access::kFailedUpdate ? Access::kUpdate : use.access;
+  const SourceSite* found = nullptr;
+  const auto rank = [&](const AtomicCall& call) {
+    return std::pair(call.is_ordered, call.line == use.line);
+  };
+  for (const SourceSite& site : calls_) {
+    const AtomicCall& call = site.call;
+    if (call.access != access || use.line < call.first_line || use.line > call.last_line) continue;
+    if (shared_ending(site.file, use.file) != best_ending) continue;
+    if (found == nullptr || rank(call) > rank(found->call)) found = &site;
+  }
+  return found;
+}
+
+std::vector<OrderUse> Mutator::Model::uses_of(const SourceSite& site, Access access,
+                                              MemoryOrder order) const {
+  std::vector<OrderUse> found;
+  for (std::size_t i = 0; i < sites.size(); ++i) {
+    const OrderUse& use = surveyed.uses[i];
+    if (sites[i] == &site && use.access == access && use.order == order) found.push_back(use);
+  }
+  return found;
+}
+
+// Most mutants die within a few executions of the right model, so every model has a short turn
+// before any has a full one. A site that is known to survive gets only the short turns.
+std::string Mutator::find_killer(const SourceSite& site, Access access, MemoryOrder from,
+                                 MemoryOrder to) {
+  for (const char* tier : {"glance", "quick"}) {
+    for (auto model = models_.begin(); model != models_.end(); ++model) {
+      const std::vector<OrderUse> uses = model->uses_of(site, access, from);
+      if (uses.empty() || !fails_when_weakened(model->surveyed, tier, uses, to)) continue;
+      models_.splice(models_.begin(), models_, model);
+      return model->surveyed.name;
+    }
+    if (!site.call.excuse.empty()) break;
+  }
+  return "";
+}
+
+}  // namespace weft::internal

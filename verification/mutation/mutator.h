@@ -1,0 +1,65 @@
+// Asks of each memory order whether some model fails without it.
+//
+// A site is an atomic operation or fence stronger than relaxed. A mutant is a site weakened by one
+// step; acq_rel has two. A model that then fails kills the mutant. Weakening happens at run time,
+// so nothing is rebuilt.
+
+#ifndef WEFT_VERIFICATION_MUTATION_MUTATOR_H_
+#define WEFT_VERIFICATION_MUTATION_MUTATOR_H_
+
+#include <list>
+#include <string>
+#include <vector>
+
+#include "weft/verification/mutation/model_process.h"
+#include "weft/verification/mutation/source_scan.h"
+
+namespace weft::internal {
+
+struct SourceSite {
+  std::string file;
+  AtomicCall call;
+};
+
+struct Mutant {
+  std::string change;  // Such as "acq_rel -> acquire".
+  std::string killer;  // Empty for a survivor.
+};
+
+class Mutator {
+ public:
+  // Throws std::runtime_error if a source cannot be read.
+  Mutator(const std::vector<std::string>& sources, std::vector<std::string> binaries);
+
+  // The calls that spell out a strong order.
+  std::vector<const SourceSite*> spelled_sites() const;
+
+  // The calls that turned out to take one from a variable. This and judge() run the models, and
+  // throw std::runtime_error if they do not pass as written.
+  std::vector<const SourceSite*> computed_sites();
+
+  // Empty if no model reaches the site.
+  std::vector<Mutant> judge(const SourceSite& site);
+
+ private:
+  struct Model {
+    SurveyedModel surveyed;
+    std::vector<const SourceSite*> sites;  // One for each of surveyed.uses, or null.
+
+    std::vector<OrderUse> uses_of(const SourceSite& site, Access access, MemoryOrder order) const;
+  };
+
+  void survey_once();
+  const SourceSite* locate(const OrderUse& use) const;
+  std::string find_killer(const SourceSite& site, Access access, MemoryOrder from, MemoryOrder to);
+
+  std::vector<std::string> sources_;
+  std::vector<std::string> binaries_;
+  std::vector<SourceSite> calls_;
+  bool surveyed_ = false;
+  std::list<Model> models_;  // The latest killers first, and then the cheapest.
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_VERIFICATION_MUTATION_MUTATOR_H_

@@ -1,0 +1,33 @@
+// One site of each kind that the mutation run tells apart, for mutation_test.cc.
+
+#include "weft/verification/model.h"
+
+namespace weft {
+namespace {
+
+struct Specimen {
+  static constexpr int kThreads = 2;
+  Shared<int> data;
+  Atomic<int> ready;
+  Atomic<int> visits;
+
+  void thread(int index) {
+    // Unmodelled: it orders
+    // nothing.
+    visits.fetch_or(1, release);
+    const MemoryOrder held_in_a_variable = acquire;
+    if (index == 0) {
+      data.set(1);
+      ready.exchange(1,  // Only the release is needed.
+                     acq_rel);
+    } else if (ready.load(held_in_a_variable) == 1) {
+      WEFT_MODEL_ASSERT(data.get() == 1);
+    } else if (index == kThreads) {
+      fence(seq_cst);
+    }
+  }
+};
+WEFT_MODEL_TEST(Specimen, Publishes, Specimen, {.random_executions = 10});
+
+}  // namespace
+}  // namespace weft
