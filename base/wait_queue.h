@@ -26,6 +26,8 @@ namespace weft::internal {
 
 // What may end a wait early.
 struct WaitLimit {
+  bool stopped() const { return stop != nullptr && stop->stop_requested(); }
+
   TimePoint deadline = kNever;
   const std::stop_token* stop = nullptr;
 };

@@ -176,10 +176,6 @@ class Chan {
     return core();
   }
 
-  static bool stopped(internal::WaitLimit limit) {
-    return limit.stop != nullptr && limit.stop->stop_requested();
-  }
-
   template <typename Value, typename Send>
   static ChanStatus with_offer(Value&& value, Send send) {
     if constexpr (internal::SentInPlace<Value>) {
@@ -201,7 +197,7 @@ class Chan {
   template <typename Value>
   ChanStatus send_within(Value&& value, internal::WaitLimit limit) const {
     Core* const channel = begin_waiting_call();
-    if (stopped(limit)) return ChanStatus::kStopped;
+    if (limit.stopped()) return ChanStatus::kStopped;
     if (channel == nullptr) return internal::wait_on_nil(limit);
     return with_offer(std::forward<Value>(value),
                       [&](Offer item) { return channel->send_within(item, limit); });
@@ -210,7 +206,7 @@ class Chan {
   Received<T> recv_within(internal::WaitLimit limit) const {
     Core* const channel = begin_waiting_call();
     Received<T> result;
-    if (stopped(limit)) {
+    if (limit.stopped()) {
       result.status = ChanStatus::kStopped;
     } else if (channel == nullptr) {
       result.status = internal::wait_on_nil(limit);

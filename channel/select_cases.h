@@ -1,0 +1,211 @@
+// The kinds of case that a select takes. Each adds to Case a deliver(), which calls the handler.
+
+#ifndef WEFT_CHANNEL_SELECT_CASES_H_
+#define WEFT_CHANNEL_SELECT_CASES_H_
+
+#include <concepts>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include "weft/base/clock.h"
+#include "weft/base/wait_queue.h"
+#include "weft/channel/chan.h"
+#include "weft/channel/channel_core.h"
+#include "weft/channel/selector.h"
+
+namespace weft::internal {
+
+// A case with its handler. The two are apart so that cases on channels of one type share code.
+template <typename Kind, typename Handler>
+class HandledCase final : public Kind {
+ public:
+  template <typename... Args>
+  explicit HandledCase(Handler handler, Args&&... args)
+      : Kind(std::forward<Args>(args)...), handler_(std::move(handler)) {}
+
+  decltype(auto) run(Transfer transfer) { return Kind::deliver(handler_, transfer); }
+
+ private:
+  Handler handler_;
+};
+
+template <typename T>
+concept SelectCase = std::derived_from<std::remove_reference_t<T>, Case>;
+
+template <typename T>
+using CaseResult = decltype(std::declval<T&>().run(Transfer::kDone));
+
+// Borrows its channel, which may be nil, until it has to wait.
+template <typename T>
+class ChannelCase : public Case {
+ public:
+  void own_arguments() override { own_channel(); }
+
+ protected:
+  ChannelCase(ChannelCore<T>* channel, WaitQueue* queue)
+      : Case(channel != nullptr ? &channel->lock() : nullptr, queue), channel_(channel) {}
+
+  ChannelCore<T>* channel() const { return channel_; }
+  void own_channel() {
+    if (owner_.get() == nullptr) owner_ = ChannelRef<T>::share(channel_);
+  }
+
+ private:
+  ChannelCore<T>* channel_;
+  ChannelRef<T> owner_;
+};
+
+template <typename T>
+class RecvCase : public ChannelCase<T> {
+ public:
+  explicit RecvCase(ChannelCore<T>* channel)
+      : ChannelCase<T>(channel, channel != nullptr ? &channel->receivers() : nullptr) {}
+
+  bool looks_ready() const final {
+    return this->channel() != nullptr && this->channel()->looks_ready_to_recv();
+  }
+  Transfer attempt(WakeList& woken) final { return this->channel()->take(slot_, woken); }
+  void* prepare() final {
+    this->own_channel();
+    return std::addressof(slot_);
+  }
+
+ protected:
+  template <typename Handler>
+  decltype(auto) deliver(Handler& handler, Transfer /*transfer*/) {
+    const Emptier emptier{slot_};
+    return std::invoke(handler, std::move(slot_));
+  }
+
+ private:
+  struct Emptier {
+    ~Emptier() { slot.reset(); }
+    std::optional<T>& slot;
+  };
+
+  std::optional<T> slot_;
+};
+
+template <typename T>
+class SendCase : public ChannelCase<T> {
+ public:
+  template <typename Value>
+  SendCase(ChannelCore<T>* channel, Value&& value)
+      : ChannelCase<T>(channel, channel != nullptr ? &channel->senders() : nullptr) {
+    if constexpr (SentInPlace<Value>) {
+      offer_ = Offer<T>(std::addressof(value));
+    } else {
+      copy_.emplace(std::forward<Value>(value));
+    }
+  }
+
+  bool looks_ready() const final {
+    return this->channel() != nullptr && this->channel()->looks_ready_to_send();
+  }
+  Transfer attempt(WakeList& woken) final { return this->channel()->offer(offer(), woken); }
+  void* prepare() final {
+    this->own_channel();
+    return &offer();
+  }
+  void own_arguments() final {
+    this->own_channel();
+    if (!copy_) offer_.move_to(copy_);
+  }
+
+  static constexpr bool kFiresOnce = true;
+
+ protected:
+  template <typename Handler>
+  decltype(auto) deliver(Handler& handler, Transfer transfer) {
+    if (transfer == Transfer::kClosed) throw_send_on_closed();
+    return std::invoke(handler);
+  }
+
+ private:
+  // Taken afresh, since the case may have moved.
+  Offer<T>& offer() {
+    if (copy_) offer_ = Offer<T>(std::addressof(*copy_));
+    return offer_;
+  }
+
+  Offer<T> offer_{static_cast<T*>(nullptr)};
+  std::optional<T> copy_;
+};
+
+// A case that carries nothing and needs no lock.
+class SignalCase : public Case {
+ public:
+  Transfer attempt(WakeList& /*woken*/) final { return Transfer::kDone; }  // Ready stays ready.
+  Transfer expire() final { return Transfer::kDone; }
+
+ protected:
+  template <typename Handler>
+  static decltype(auto) deliver(Handler& handler, Transfer /*transfer*/) {
+    return std::invoke(handler);
+  }
+};
+
+class DefaultCase : public SignalCase {
+ public:
+  static constexpr bool kIsDefault = true;
+};
+
+class TimeoutCase : public SignalCase {
+ public:
+  template <typename Rep, typename Period>
+  explicit TimeoutCase(std::chrono::duration<Rep, Period> delay)
+      : after_epoch_(deadline_after(delay, TimePoint{})) {}
+
+  bool looks_ready() const final { return after_epoch_ == TimePoint{}; }
+  TimePoint deadline(SelectStart& start) const final {
+    return after_epoch_ == kNever ? kNever : start.get() + after_epoch_.time_since_epoch();
+  }
+
+ private:
+  TimePoint after_epoch_;  // The deadline, had the select started at the clock's epoch.
+};
+
+class DeadlineCase : public SignalCase {
+ public:
+  explicit DeadlineCase(TimePoint deadline) : deadline_(deadline) {}
+
+  bool looks_ready() const final { return now() >= deadline_; }
+  TimePoint deadline(SelectStart& /*start*/) const final { return deadline_; }
+
+ private:
+  TimePoint deadline_;
+};
+
+// Borrows an lvalue token, since a copy costs two atomic updates of a word that many share.
+class StopCase : public SignalCase {
+ public:
+  explicit StopCase(const std::stop_token& stop) : borrowed_(&stop) {}
+  explicit StopCase(std::stop_token&& stop) : owned_(std::move(stop)) {}
+  StopCase(StopCase&& other) noexcept
+      : borrowed_(other.borrowed_), owned_(std::move(other.owned_)) {}
+
+  bool looks_ready() const final { return token().stop_requested(); }
+  void watch(Wait& wait, ChannelNode& node) final {
+    node.transfer.set(Transfer::kDone);
+    watcher_.start(token(), wait, static_cast<WaitNode*>(&node));
+  }
+  void unwatch() final { watcher_.finish(); }
+  void own_arguments() final {
+    if (borrowed_ != nullptr) owned_ = *std::exchange(borrowed_, nullptr);
+  }
+
+ private:
+  const std::stop_token& token() const { return borrowed_ != nullptr ? *borrowed_ : owned_; }
+
+  const std::stop_token* borrowed_ = nullptr;
+  std::stop_token owned_;
+  StopWatcher watcher_;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_CHANNEL_SELECT_CASES_H_

@@ -1,0 +1,234 @@
+// A mutex for goroutines and threads alike. It follows std::mutex, but belongs to no thread: a
+// goroutine may hold it across any wait, and whoever is responsible may unlock it.
+//
+// It may be destroyed as soon as it is unlocked, even while an earlier unlock() has yet to return.
+// Unlocking it while it is free is fatal.
+//
+// Fairness. Waiters queue in order, but a running caller may overtake them, since that saves a
+// switch. Only the first waiter is woken to compete. Once it has waited a millisecond, an unlock
+// hands the mutex to it without ever making it free, whether or not it has got to run.
+//
+// Cost. lock() is one compare-and-swap. unlock() has two paths:
+//
+//   - While `alert_` is up it takes `guard_`, under which waiters queue. That is a second locked
+//     instruction.
+//   - Otherwise it is plain stores: kReleasing, a look at `alert_`, kFree. The middle state keeps
+//     the mutex taken, and so alive, for that look. A waiter raises the alert with a heavy fence
+//     and then reads the state, so either the holder sees the alert or the waiter sees the release.
+//
+// The heavy fence costs as much as a thousand locked instructions. So the alert starts up, and goes
+// down only after about that many unlocks in a row have had nobody to wake.
+//
+// Invariant: while the first waiter sleeps, the alert is up and somebody holds the mutex who will
+// see that.
+
+#ifndef WEFT_SYNC_MUTEX_H_
+#define WEFT_SYNC_MUTEX_H_
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <mutex>
+#include <utility>
+
+#include "weft/base/asymmetric_fence.h"
+#include "weft/base/atomic.h"
+#include "weft/base/clock.h"
+#include "weft/base/fatal.h"
+#include "weft/base/intrusive_list.h"
+#include "weft/base/lock.h"
+#include "weft/base/waiter.h"
+
+namespace weft {
+
+class Mutex {
+ public:
+  void lock() {
+    internal::preemption_point();
+    if (!try_lock()) [[unlikely]] {
+      lock_contended();
+    }
+  }
+
+  [[nodiscard]] bool try_lock() {
+    State expected = State::kFree;
+    // Acquire, with the release in set_free(): sees the last holder's writes.
+    return state_.compare_exchange_strong(expected, State::kHeld, acquire, relaxed);
+  }
+
+  void unlock() {
+    internal::check(state_.load(relaxed) == State::kHeld, "unlock of an unlocked Mutex");
+    const std::uint32_t count = unlocks_.load(relaxed) + 1;
+    unlocks_.store(count, relaxed);
+    if (count == next_review_.get() || !release_unless_alerted()) [[unlikely]] {
+      unlock_attentively();
+    }
+  }
+
+ private:
+  enum class State : std::uint8_t { kFree, kHeld, kReleasing };
+
+  struct Contender : internal::ListNode<Contender> {
+    const TimePoint since = internal::now();
+    Shared<internal::Waiter*> sleeper = nullptr;  // Null while awake.
+    Atomic<bool> granted = false;  // Written under the guard, and only a hint without it.
+  };
+
+  static constexpr std::chrono::milliseconds kPatience{1};
+  static constexpr std::chrono::microseconds kNap{50};
+  static constexpr std::uint16_t kQuietUnlocks = internal::kModelBuild ? 1 : 1024;
+  static constexpr std::uint16_t kLongestStride = 256;
+  static constexpr int kSpinRounds = internal::kModelBuild ? 1 : 12;
+  static constexpr int kFirstPause = internal::kModelBuild ? 0 : 8;
+  static constexpr int kLongestPause = 256;
+
+  void set_free() {
+    // Release, with the acquire in try_lock(): publishes the critical section.
+    state_.store(State::kFree, release);
+  }
+
+  bool release_unless_alerted() {
+    if (alert_.load(relaxed)) return false;
+    state_.store(State::kReleasing, relaxed);
+    internal::light_fence();  // With the heavy fence in may_sleep_first().
+    if (alert_.load(relaxed)) [[unlikely]] {
+      state_.store(State::kHeld, relaxed);
+      return false;
+    }
+    set_free();
+    return true;
+  }
+
+  [[gnu::noinline]] void unlock_attentively() {
+    do {
+      std::unique_lock guard(guard_);
+      internal::Waiter* sleeper = nullptr;
+      const bool released = attend_to_waiters(sleeper);
+      guard.unlock();
+      if (sleeper != nullptr) sleeper->wake();
+      if (released) return;
+    } while (!release_unless_alerted());
+  }
+
+  // Holder only, under the guard. Returns whether it gave the mutex up. It sets it free only with
+  // the alert up: the next holder then needs the guard too, and cannot destroy it under us.
+  bool attend_to_waiters(internal::Waiter*& to_wake) {
+    if (Contender* const first = queue_.front()) {
+      to_wake = std::exchange(first->sleeper.mut(), nullptr);
+      if (to_wake != nullptr) {
+        quiet_unlocks_.set(0);
+        stride_.set(0);
+      }
+      if (to_wake != nullptr || unlocks_.load(relaxed) == next_review_.get()) {
+        if (internal::now() - first->since >= kPatience) {
+          first->granted.store(true, relaxed);
+          leave_queue(*first);
+          return true;
+        }
+        schedule_review();
+      }
+    }
+    if (!alert_.load(relaxed)) return false;
+    if (to_wake == nullptr && ++quiet_unlocks_.mut() >= kQuietUnlocks) {
+      quiet_unlocks_.set(0);
+      alert_.store(false, relaxed);
+      return false;
+    }
+    set_free();
+    return true;
+  }
+
+  // A woken waiter may not get to run, so holders watch the clock for it: after 1, 2, 4... unlocks,
+  // which is soon enough for long critical sections and cheap enough for short ones.
+  void schedule_review() {
+    stride_.set(static_cast<std::uint16_t>(std::clamp<int>(2 * stride_.get(), 1, kLongestStride)));
+    next_review_.set(unlocks_.load(relaxed) + stride_.get());
+  }
+
+  // Holder only, under the guard. No fence is needed: the next unlock comes after this.
+  void leave_queue(Contender& first) {
+    queue_.remove(first);
+    if (!queue_.empty()) alert_.store(true, relaxed);
+  }
+
+  // Spins only while the mutex keeps changing hands, since a holder that is parked or slow will not
+  // be done soon. The pauses are long so that a busy holder keeps the cache line.
+  bool spin() {
+    int pause = kFirstPause;
+    for (int round = 0; round < kSpinRounds; ++round) {
+      const std::uint32_t before = unlocks_.load(relaxed);
+      for (int i = 0; i < pause; ++i) spin_hint();
+      if (state_.load(relaxed) == State::kFree && try_lock()) return true;
+      if (unlocks_.load(relaxed) == before) break;
+      pause = std::min(4 * pause, kLongestPause);
+    }
+    return false;
+  }
+
+  // Under the guard. Establishes the invariant, or says that the mutex is being let go.
+  bool may_sleep_first() {
+    quiet_unlocks_.set(0);
+    if (!alert_.load(relaxed)) {
+      alert_.store(true, relaxed);
+      internal::heavy_fence();  // With the light fence in release_unless_alerted().
+    }
+    return state_.load(relaxed) == State::kHeld;
+  }
+
+  [[gnu::noinline]] void lock_contended() {
+    if (spin()) return;
+    Contender self;
+    std::unique_lock guard(guard_);
+    queue_.push_back(self);
+    while (!self.granted.load(relaxed)) {
+      const bool is_first = queue_.front() == &self;
+      bool acquired = is_first && try_lock();
+      if (!acquired) acquired = !is_first || may_sleep_first() ? sleep(self, guard) : nap(guard);
+      if (acquired) {
+        leave_queue(self);
+        return;
+      }
+    }
+  }
+
+  // These two let the guard go meanwhile, and return whether they took the mutex.
+
+  bool sleep(Contender& self, std::unique_lock<internal::Lock>& guard) {
+    internal::Waiter waiter;
+    self.sleeper.set(&waiter);
+    guard.unlock();
+    waiter.park({"mutex", this});
+    const bool acquired = !self.granted.load(relaxed) && (try_lock() || spin());
+    guard.lock();
+    return acquired;
+  }
+
+  // The holder is within a few instructions of letting go, and may not have seen the alert. If it
+  // has lost its CPU just there, spinning would only keep it off.
+  bool nap(std::unique_lock<internal::Lock>& guard) {
+    guard.unlock();
+    spin_hint();
+    if (state_.load(relaxed) == State::kReleasing) {
+      internal::Waiter().park_until(internal::deadline_after(kNap), {"mutex", this});
+    }
+    const bool acquired = try_lock();
+    guard.lock();
+    return acquired;
+  }
+
+  Atomic<State> state_ = State::kFree;
+  Atomic<bool> alert_ = true;  // Written under the guard, and lowered only by the holder.
+
+  // Written by the holder.
+  Shared<std::uint16_t> stride_ = 0;
+  Atomic<std::uint32_t> unlocks_ = 0;
+  Shared<std::uint32_t> next_review_ = 0;  // The unlock that must look at the first waiter's age.
+
+  internal::Lock guard_;
+  Shared<std::uint16_t> quiet_unlocks_ = 0;
+  internal::IntrusiveList<Contender> queue_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_SYNC_MUTEX_H_

@@ -1,0 +1,95 @@
+// A counting semaphore for goroutines and threads alike. It follows std::counting_semaphore.
+//
+// A release hands its permits straight to the longest waiters, so nobody starves, and happens
+// before the acquire that gets them. The semaphore may be destroyed once every acquire has
+// returned, even while a release has yet to. A count outside 0 to max() is fatal.
+
+#ifndef WEFT_SYNC_SEMAPHORE_H_
+#define WEFT_SYNC_SEMAPHORE_H_
+
+#include <chrono>
+#include <cstddef>
+#include <limits>
+#include <mutex>
+#include <stop_token>
+
+#include "weft/base/atomic.h"
+#include "weft/base/clock.h"
+#include "weft/base/fatal.h"
+#include "weft/base/lock.h"
+#include "weft/base/wait_queue.h"
+#include "weft/base/waiter.h"
+
+namespace weft {
+
+class Semaphore {
+ public:
+  constexpr explicit Semaphore(std::ptrdiff_t permits) : permits_(permits) {
+    if (permits < 0) internal::fatal("Semaphore with a negative count");
+  }
+
+  static constexpr std::ptrdiff_t max() { return std::numeric_limits<std::ptrdiff_t>::max(); }
+
+  void acquire() {
+    internal::preemption_point();
+    std::unique_lock guard(lock_);
+    if (take()) return;
+    internal::WaitNode node;
+    waiters_.wait(node, guard, {kWhat, this});
+  }
+
+  // These return whether they took a permit. With a token that is already stopped, none is taken.
+
+  [[nodiscard]] bool acquire(const std::stop_token& stop) {
+    return acquire_within({kNever, &stop});
+  }
+
+  [[nodiscard]] bool try_acquire() {
+    const std::lock_guard guard(lock_);
+    return take();
+  }
+  template <typename Rep, typename Period>
+  [[nodiscard]] bool try_acquire_for(std::chrono::duration<Rep, Period> timeout) {
+    return acquire_within({internal::deadline_after(timeout)});
+  }
+  template <typename Clock, typename ClockDuration>
+  [[nodiscard]] bool try_acquire_until(std::chrono::time_point<Clock, ClockDuration> deadline) {
+    return acquire_within({internal::to_deadline(deadline)});
+  }
+
+  void release(std::ptrdiff_t count = 1) {
+    internal::check(count >= 0, "Semaphore::release of a negative count");
+    internal::WakeList woken;
+    const std::lock_guard guard(lock_);
+    while (count > 0 && waiters_.claim_one(woken) != nullptr) --count;
+    internal::check(count <= max() - permits_.get(), "Semaphore::release beyond max()");
+    permits_.mut() += count;
+  }
+
+ private:
+  static constexpr const char* kWhat = "semaphore";
+
+  // Needs the lock.
+  bool take() {
+    if (permits_.get() == 0) return false;
+    --permits_.mut();
+    return true;
+  }
+
+  bool acquire_within(internal::WaitLimit limit) {
+    internal::preemption_point();
+    if (limit.stopped()) return false;
+    std::unique_lock guard(lock_);
+    if (take()) return true;
+    internal::WaitNode node;
+    return waiters_.wait(node, guard, limit, {kWhat, this}) == internal::WaitEnd::kWoken;
+  }
+
+  internal::Lock lock_;
+  Shared<std::ptrdiff_t> permits_;  // Zero while anyone waits.
+  internal::WaitQueue waiters_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_SYNC_SEMAPHORE_H_

@@ -1,0 +1,355 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <shared_mutex>
+#include <stop_token>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "weft/base/wait_testing.h"
+#include "weft/sync/cond_var.h"
+#include "weft/sync/mutex.h"
+#include "weft/sync/once.h"
+#include "weft/sync/semaphore.h"
+#include "weft/sync/shared_mutex.h"
+#include "weft/sync/sleep.h"
+#include "weft/sync/wait_group.h"
+
+namespace weft {
+namespace {
+
+using namespace std::chrono_literals;
+using internal::Parked;
+using Clock = std::chrono::steady_clock;
+
+// Globals need no dynamic initialisation, as with their standard twins.
+constinit Mutex global_mutex;
+constinit Once global_once;
+constinit Semaphore global_semaphore(2);
+
+void on_threads(int count, const std::function<void(int)>& body) {
+  std::vector<std::jthread> threads;
+  for (int i = 0; i < count; ++i) threads.emplace_back(body, i);
+}
+
+TEST(SyncDeathTest, MisuseIsFatal) {
+  EXPECT_DEATH(WaitGroup().done(), "WaitGroup counter is negative");
+  EXPECT_DEATH(WaitGroup().add(INT64_MAX), "absurd count");
+  EXPECT_DEATH(Mutex().unlock(), "unlock of an unlocked Mutex");
+  EXPECT_DEATH(Semaphore(-1), "negative count");
+  EXPECT_DEATH(Semaphore(0).release(-1), "negative count");
+  EXPECT_DEATH(Semaphore(Semaphore::max()).release(), "beyond max");
+  SharedMutex shared;
+  EXPECT_DEATH(shared.unlock_shared(), "no reader holds");
+  const std::shared_lock reading(shared);
+  EXPECT_DEATH(shared.unlock(), "no writer holds");
+}
+
+TEST(Sync, OnlyCallsThatCouldWaitGiveWay) {
+  internal::FakeHook hook;
+  WaitGroup group;
+  Mutex mutex;
+  SharedMutex shared;
+  Semaphore semaphore(1);
+  Once once;
+  group.add(1);
+  group.done();
+  semaphore.release();
+  EXPECT_TRUE(mutex.try_lock() && shared.try_lock() && semaphore.try_acquire());
+  mutex.unlock();
+  shared.unlock();
+  CondVar().notify_all();
+  EXPECT_EQ(hook.times_given_way(), 0);
+  group.wait();
+  mutex.lock();
+  shared.lock_shared();
+  semaphore.acquire();
+  for (int i = 0; i < 2; ++i) once.call([] {});
+  sleep_for(0s);
+  sleep_until(Clock::time_point::min());
+  EXPECT_EQ(hook.times_given_way(), 8);
+}
+
+TEST(WaitGroup, ReleasesEveryWaiterAtZeroAndCanBeReused) {
+  WaitGroup group;
+  for (int round = 1; round <= 2; ++round) {
+    int work = 0;
+    group.add(2);
+    const auto wait = [&] {
+      group.wait();
+      EXPECT_EQ(work, round);
+    };
+    const Parked first(wait);
+    const Parked second(wait);
+    group.done();
+    EXPECT_FALSE(group.wait_for(1ms));
+    work = round;
+    group.done();
+    EXPECT_TRUE(group.wait_until(Clock::now()));
+  }
+}
+
+TEST(WaitGroup, StopEndsAWait) {
+  WaitGroup group;
+  group.add(1);
+  std::stop_source stop;
+  const Parked waiter([&] { EXPECT_FALSE(group.wait(stop.get_token())); });
+  stop.request_stop();
+}
+
+TEST(WaitGroupStress, MayBeDestroyedAsSoonAsWaitReturns) {
+  for (int i = 0; i < 100; ++i) {
+    auto group = std::make_unique<WaitGroup>();
+    int work = 0;
+    group->add(1);
+    const std::jthread worker([&work, raw = group.get()] {
+      work = 1;
+      raw->done();
+    });
+    group->wait();
+    group.reset();
+    EXPECT_EQ(work, 1);
+  }
+}
+
+TEST(Mutex, StarvingWaiterIsHandedTheLock) {
+  Mutex mutex;
+  Semaphore finish(0);
+  mutex.lock();
+  const Parked waiter([&] {
+    const std::lock_guard guard(mutex);
+    finish.acquire();
+  });
+  sleep_for(2ms);
+  mutex.unlock();
+  EXPECT_FALSE(mutex.try_lock());
+  finish.release();
+}
+
+TEST(Mutex, WaiterIsSeenAfterALongQuietSpell) {
+  Mutex mutex;
+  for (int i = 0; i < 5000; ++i) const std::lock_guard guard(mutex);
+  bool entered = false;
+  mutex.lock();
+  {
+    const Parked waiter([&] {
+      const std::lock_guard guard(mutex);
+      entered = true;
+    });
+    EXPECT_FALSE(entered);
+    mutex.unlock();
+  }
+  EXPECT_TRUE(entered);
+}
+
+TEST(MutexStress, Excludes) {
+  internal::enable_light_fences();
+  int count = 0;
+  on_threads(4, [&](int /*index*/) {
+    for (int i = 0; i < 20'000; ++i) {
+      const std::lock_guard guard(global_mutex);
+      ++count;
+      if (i % 4000 == 0) sleep_for(100us);
+    }
+  });
+  EXPECT_EQ(count, 80'000);
+}
+
+TEST(SharedMutex, ServesInOrderWithReadersTogether) {
+  SharedMutex mutex;
+  WaitGroup readers_inside;
+  readers_inside.add(2);
+  bool written = false;
+  const auto read = [&] {
+    const std::shared_lock guard(mutex);
+    EXPECT_TRUE(written);
+    readers_inside.done();
+    readers_inside.wait();
+  };
+  mutex.lock_shared();
+  EXPECT_FALSE(mutex.try_lock());
+  const Parked writer([&] {
+    const std::lock_guard guard(mutex);
+    written = true;
+  });
+  EXPECT_FALSE(mutex.try_lock_shared());
+  const Parked first(read);
+  const Parked second(read);
+  mutex.unlock_shared();
+}
+
+TEST(SharedMutexStress, ReadersNeverSeeHalfAWrite) {
+  SharedMutex mutex;
+  int a = 0;
+  int b = 0;
+  on_threads(4, [&](int index) {
+    for (int i = 0; i < 1000; ++i) {
+      if ((i + index) % 4 == 0) {
+        const std::lock_guard guard(mutex);
+        ++a;
+        ++b;
+      } else {
+        const std::shared_lock guard(mutex);
+        EXPECT_EQ(a, b);
+      }
+    }
+  });
+  EXPECT_EQ(a, 1000);
+}
+
+TEST(Semaphore, HandsPermitsToWaitersAndKeepsTheRest) {
+  Semaphore semaphore(0);
+  EXPECT_FALSE(semaphore.try_acquire_for(1ms));
+  const Parked first([&] { semaphore.acquire(); });
+  const Parked second([&] { EXPECT_TRUE(semaphore.try_acquire_until(Clock::now() + 1h)); });
+  semaphore.release(3);
+  EXPECT_TRUE(semaphore.try_acquire());
+  EXPECT_FALSE(semaphore.try_acquire());
+}
+
+TEST(Semaphore, StoppedAcquireTakesNothing) {
+  Semaphore semaphore(0);
+  std::stop_source stop;
+  const Parked waiter([&] { EXPECT_FALSE(semaphore.acquire(stop.get_token())); });
+  stop.request_stop();
+  semaphore.release();
+  EXPECT_FALSE(semaphore.acquire(stop.get_token()));
+  EXPECT_TRUE(semaphore.try_acquire());
+}
+
+TEST(SemaphoreStress, NeverAdmitsMoreThanItsPermits) {
+  std::atomic<int> inside = 0;
+  on_threads(4, [&](int /*index*/) {
+    for (int i = 0; i < 500; ++i) {
+      if (!global_semaphore.try_acquire_for(10us)) continue;
+      EXPECT_LE(++inside, 2);
+      if (i % 50 == 0) sleep_for(50us);
+      --inside;
+      global_semaphore.release();
+    }
+  });
+  EXPECT_TRUE(global_semaphore.try_acquire() && global_semaphore.try_acquire());
+  EXPECT_FALSE(global_semaphore.try_acquire());
+  global_semaphore.release(2);
+}
+
+TEST(CondVar, NotifiesOldestFirstAndMayThenBeDestroyed) {
+  std::mutex mutex;
+  auto changed = std::make_unique<CondVar>();
+  Semaphore returned(0);
+  std::string order;
+  const auto wait_as = [&, raw = changed.get()](char name) {
+    return [&, raw, name] {
+      std::unique_lock guard(mutex);
+      EXPECT_EQ(raw->wait_for(guard, 1h), std::cv_status::no_timeout);
+      order += name;
+      returned.release();
+    };
+  };
+  {
+    const Parked first(wait_as('a'));
+    const Parked second(wait_as('b'));
+    const Parked third(wait_as('b'));
+    changed->notify_one();
+    returned.acquire();
+    changed->notify_all();
+    changed.reset();
+  }
+  EXPECT_EQ(order, "abb");
+}
+
+TEST(CondVar, LimitedWaitsReturnThePredicateWithTheLockHeld) {
+  Mutex mutex;
+  CondVar changed;
+  std::stop_source stop;
+  const auto never = [] { return false; };
+  const Parked waiter([&] {
+    const std::lock_guard guard(mutex);
+    EXPECT_FALSE(changed.wait(mutex, stop.get_token(), never));
+  });
+  stop.request_stop();
+  std::unique_lock guard(mutex);
+  EXPECT_EQ(changed.wait_until(guard, std::chrono::system_clock::now()), std::cv_status::timeout);
+  EXPECT_FALSE(changed.wait_for(guard, 1ms, never));
+  EXPECT_FALSE(changed.wait_for(guard, stop.get_token(), 1h, never));
+  EXPECT_FALSE(changed.wait_until(guard, std::stop_token(), Clock::now(), never));
+  int looks = 0;
+  EXPECT_TRUE(changed.wait_until(guard, Clock::now(), [&] { return ++looks == 2; }));
+  EXPECT_FALSE(mutex.try_lock());
+}
+
+TEST(CondVarStress, ThreadsTakeTurns) {
+  Mutex mutex;
+  CondVar changed;
+  int turn = 0;
+  on_threads(3, [&](int index) {
+    for (int i = 0; i < 200; ++i) {
+      std::unique_lock guard(mutex);
+      changed.wait(guard, [&] { return turn % 3 == index; });
+      ++turn;
+      changed.notify_all();
+    }
+  });
+  EXPECT_EQ(turn, 600);
+}
+
+TEST(Once, LaterCallersWaitAndAFailureLetsTheNextTry) {
+  Once once;
+  Semaphore proceed(0);
+  int value = 0;
+  const auto fail = [&] {
+    proceed.acquire();
+    throw std::range_error("first try");
+  };
+  const auto add = [&] {
+    call_once(once, [&](int amount) { value += amount; }, 5);
+    EXPECT_EQ(value, 5);
+  };
+  const Parked failing([&] { EXPECT_THROW(once.call(fail), std::range_error); });
+  const Parked second(add);
+  const Parked third(add);
+  proceed.release();
+}
+
+TEST(OnceStress, RunsOnce) {
+  static int runs = 0;
+  on_threads(4, [](int /*index*/) {
+    global_once.call([] { ++runs; });
+    EXPECT_EQ(runs, 1);
+  });
+}
+
+// Runs at half speed, so a sleep measured once on the steady clock would end early.
+struct SlowClock {
+  using duration = Clock::duration;
+  using time_point = std::chrono::time_point<SlowClock>;
+  static time_point now() { return time_point(Clock::now().time_since_epoch() / 2); }
+};
+
+TEST(Sleep, IsNeverEarlyOnAnyClock) {
+  const auto start = Clock::now();
+  sleep_for(std::chrono::duration<double>(0.002));
+  EXPECT_GE(Clock::now() - start, 2ms);
+  sleep_until(start + 4ms);
+  EXPECT_GE(Clock::now() - start, 4ms);
+  const auto slow = SlowClock::now() + 2ms;
+  sleep_until(slow);
+  EXPECT_GE(SlowClock::now(), slow);
+}
+
+TEST(Sleep, SaysWhetherItSleptInFull) {
+  std::stop_source stop;
+  EXPECT_TRUE(sleep_for(1ms, stop.get_token()));
+  const Parked a([&] { EXPECT_FALSE(sleep_for(std::chrono::hours::max(), stop.get_token())); });
+  const Parked b([&] { EXPECT_FALSE(sleep_until(Clock::now() + 1h, stop.get_token())); });
+  stop.request_stop();
+  EXPECT_FALSE(sleep_for(0s, stop.get_token()));
+}
+
+}  // namespace
+}  // namespace weft
