@@ -1,0 +1,98 @@
+"""Plants each known fault in a scratch copy of the source, and expects a model to catch it.
+
+A fault is a patch in verification/faults, under a header of this form:
+
+    Fault: what goes wrong
+    Caught-by: Suite.Name
+    Sources: the model's file, and any .cc files that it tests (patterns are allowed)
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from verification.runner import project
+from verification.runner.project import ROOT, Options, Outcome, StageError
+
+
+@dataclass
+class Fault:
+    patch: Path
+    description: str
+    model: str
+    sources: list[str]
+
+
+def read_fault(patch: Path) -> Fault:
+    header = dict(re.findall(r"^([A-Z][\w-]+): (.+)", patch.read_text(), re.MULTILINE))
+    try:
+        return Fault(patch, header["Fault"], header["Caught-by"], header["Sources"].split())
+    except KeyError as missing:
+        raise StageError(f"{patch.name} has no {missing} line") from missing
+
+
+def call(command: list[str], folder: Path) -> subprocess.CompletedProcess[str]:
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("WEFT_", "GTEST_"))}
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        check=False,
+    )
+
+
+def why_uncaught(fault: Fault, libraries: list[str]) -> str:
+    """Returns nothing if the fault's model catches it."""
+    with tempfile.TemporaryDirectory(prefix="weft-fault-") as scratch:
+        copy = Path(scratch) / "weft"
+        for folder in [*project.library_folders(), ROOT / "verification"]:
+            shutil.copytree(folder, copy / folder.name)
+
+        patched = call(["patch", "--force", "-p1", "-i", str(fault.patch)], copy)
+        if patched.returncode != 0:
+            return f"the patch no longer applies, so bring it up to date:\n{patched.stdout}"
+
+        sources = [str(path) for pattern in fault.sources for path in sorted(copy.glob(pattern))]
+        flags = ["-std=c++20", "-DWEFT_MODEL", "-w", "-I..", "-o", "model"]
+        compiled = call(["g++", *flags, *sources, *libraries], copy)
+        if compiled.returncode != 0:
+            return f"the patched source does not compile:\n{compiled.stdout}"
+
+        result = call(["./model", f"--gtest_filter={fault.model}"], copy).stdout
+        if "To replay it" in result:
+            return ""
+        return f"{fault.model} did not find a failing execution:\n{result}"
+
+
+def run(options: Options) -> list[Outcome]:
+    patches = sorted((ROOT / "verification/faults").glob("*.patch"))
+    faults = [read_fault(patch) for patch in patches if options.match in patch.name]
+    if not faults:
+        raise StageError(f"no known fault matches {options.match!r}")
+    # A model that fails anyway would seem to catch every fault.
+    if not project.bazel("test", "--test_summary=terse", *project.model_targets()):
+        raise StageError("the models fail with no fault planted")
+    built = project.build("//verification:model", "//base")
+    archives = [str(built / "verification/libmodel.a"), str(built / "base/libbase.a")]
+    libraries = [*archives, "-lgtest_main", "-lgtest", "-pthread"]
+
+    caught = 0
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        for fault, problem in zip(faults, pool.map(lambda f: why_uncaught(f, libraries), faults)):
+            verdict = f"FAILED: {problem}" if problem else f"caught by {fault.model}"
+            print(f"{fault.patch.stem}: {verdict}", flush=True)
+            caught += not problem
+
+    table = project.markdown_table(
+        ["fault", "caught by"], [[fault.description, fault.model] for fault in faults]
+    )
+    return [Outcome("faults", caught == len(faults), f"{caught} of {len(faults)} caught", table)]
