@@ -65,7 +65,7 @@ def path_of(label: str) -> str:
 def model_targets() -> list[str]:
     """The model tests of the library, without the harness's own tests."""
     tests = "kind(cc_test, //verification/... - //verification/tests:all)"
-    return sorted(ask_bazel("query", f"rdeps({tests}, //verification:model, 1) intersect {tests}"))
+    return sorted(ask_bazel("query", f"attr(deps, '//verification:model', {tests})"))
 
 
 def markdown_table(header: list[str], rows: list[list[str]]) -> str:
