@@ -16,8 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from verification.runner import project
-from verification.runner.project import ROOT, Options, Outcome, StageError
+from runner import project
+from runner.project import ROOT, Options, Outcome, StageError
 
 
 @dataclass

@@ -6,8 +6,8 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 
-from verification.runner import faults, models, mutation, project
-from verification.runner.project import ROOT, Options, Outcome, StageError
+from runner import faults, models, mutation, project
+from runner.project import ROOT, Options, Outcome, StageError
 
 PAGE = ROOT / "docs/verification.md"
 

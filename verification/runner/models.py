@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from verification.runner import project
-from verification.runner.project import Options, Outcome, StageError
+from runner import project
+from runner.project import Options, Outcome, StageError
 
 
 @dataclass

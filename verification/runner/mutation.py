@@ -3,8 +3,8 @@
 import re
 import subprocess
 
-from verification.runner import project
-from verification.runner.project import ROOT, Options, Outcome
+from runner import project
+from runner.project import ROOT, Options, Outcome
 
 # These implement the atomics that all the rest use.
 SEAM = {"base/asymmetric_fence.h", "base/atomic.h", "base/native_seam.cc", "base/native_seam.h"}
