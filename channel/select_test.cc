@@ -5,7 +5,9 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <memory>
+#include <new>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -15,6 +17,23 @@
 #include "weft/base/wait_testing.h"
 #include "weft/channel/select_list.h"
 #include "weft/channel/ticker.h"
+
+// The sanitizers bring their own operator new.
+#if !WEFT_TSAN && !WEFT_ASAN
+namespace {
+thread_local int allocations = 0;
+}  // namespace
+
+[[gnu::noinline]] void* operator new(std::size_t size) {
+  ++allocations;
+  if (void* memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+[[gnu::noinline]] void operator delete(void* memory) noexcept { std::free(memory); }
+[[gnu::noinline]] void operator delete(void* memory, std::size_t /*size*/) noexcept {
+  std::free(memory);
+}
+#endif
 
 namespace weft {
 namespace {
@@ -157,6 +176,30 @@ TEST(Select, PollingGivesWay) {
   select(otherwise(Give{}));
   EXPECT_EQ(hook.times_given_way(), 1);
 }
+
+#if !WEFT_TSAN && !WEFT_ASAN
+TEST(Select, OnlyMakingAChannelAllocates) {
+  const std::stop_source stop;
+  const int before = allocations;
+  const Chan<int> chan(1);
+  EXPECT_EQ(allocations, before + 1);
+  SelectList<int> list;
+  list.add(on_recv(chan, Give{1}));
+  list.add(on_timeout(1ms, Give{0}));
+  const Parked peer([&] {
+    const int at_start = allocations;
+    for (const int value : chan) EXPECT_EQ(value, 1);
+    EXPECT_EQ(allocations, at_start);
+  });
+  const int ready = allocations;
+  for (int i = 0; i < 10; ++i) chan.send(1);
+  select(on_timeout(1ms, Give{}), on_stop(stop.get_token(), Give{}));
+  select(on_send(chan, 1, Give{}));
+  chan.close();
+  select(list);
+  EXPECT_EQ(allocations, ready);
+}
+#endif
 
 TEST(SelectList, MergesChannelsAndHandlersRemoveThemselves) {
   SelectList<> list;
