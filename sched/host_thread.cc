@@ -1,0 +1,94 @@
+#include "weft/sched/host_thread.h"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <ctime>
+
+#include "weft/sched/proc_fs.h"
+
+namespace weft::internal {
+namespace {
+
+// The CPU time between signals. The kernel checks these timers at its tick, which is coarser.
+constexpr long kSignalPeriodNanos = 500'000;
+
+// Its address marks our timers' signals.
+char signal_mark;
+
+class ErrnoKeeper {
+ public:
+  ErrnoKeeper() = default;
+  ErrnoKeeper(const ErrnoKeeper&) = delete;
+  ErrnoKeeper& operator=(const ErrnoKeeper&) = delete;
+  ~ErrnoKeeper() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
+WEFT_OPAQUE void set_period(int timer, long nanos) {
+  const ErrnoKeeper keeper;
+  const timespec period{.tv_sec = 0, .tv_nsec = nanos};
+  const itimerspec setting{.it_interval = period, .it_value = period};
+  syscall(SYS_timer_settime, timer, 0, &setting, nullptr);
+}
+
+}  // namespace
+
+void HostThread::attach(int signal) {
+  const ErrnoKeeper keeper;
+  clockid_t clock = 0;
+  pthread_getcpuclockid(pthread_self(), &clock);
+  id_.store(gettid(), relaxed);
+  cpu_clock_.store(clock, relaxed);
+  if (signal == 0) return;
+
+  sigevent event{};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = signal;
+  event.sigev_value.sival_ptr = &signal_mark;
+  event._sigev_un._tid = gettid();  // glibc has no other name for sigev_notify_thread_id.
+  int timer = kNoTimer;
+  if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) == 0) {
+    timer_.store(timer, relaxed);
+  }
+}
+
+void HostThread::detach() {
+  const ErrnoKeeper keeper;
+  const int timer = timer_.exchange(kNoTimer, relaxed);
+  if (timer != kNoTimer) syscall(SYS_timer_delete, timer);
+}
+
+Duration HostThread::cpu_time() const {
+  const ErrnoKeeper keeper;
+  timespec time{};
+  clock_gettime(cpu_clock_.load(relaxed), &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+ThreadState HostThread::state() const {
+  const ErrnoKeeper keeper;
+  const std::optional<char> letter = thread_state_letter(id_.load(relaxed));
+  if (!letter) return ThreadState::kUnknown;
+  return *letter == 'S' || *letter == 'D' ? ThreadState::kAsleep : ThreadState::kRunnable;
+}
+
+void HostThread::start_signals() const {
+  if (const int timer = timer_.load(relaxed); timer != kNoTimer) {
+    set_period(timer, kSignalPeriodNanos);
+  }
+}
+
+void HostThread::stop_signals() const {
+  if (const int timer = timer_.load(relaxed); timer != kNoTimer) set_period(timer, 0);
+}
+
+bool HostThread::sent(const siginfo_t& info) {
+  return info.si_code == SI_TIMER && info.si_value.sival_ptr == &signal_mark;
+}
+
+}  // namespace weft::internal

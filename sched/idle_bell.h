@@ -1,0 +1,101 @@
+// How an idle M sleeps. One at a time does so in the network poller and the rest on a futex, so
+// an idle runtime needs no thread just for the network.
+//
+// The poster does not know which way the sleeper went. The two race on one word: the sleeper moves
+// it to kPolling before it polls, and a poster that finds kPolling interrupts the poll.
+
+#ifndef WEFT_SCHED_IDLE_BELL_H_
+#define WEFT_SCHED_IDLE_BELL_H_
+
+#include <cstdint>
+
+#include "weft/base/atomic.h"
+#include "weft/base/clock.h"
+#include "weft/base/event.h"
+#include "weft/base/idle_census.h"
+#include "weft/sched/event_source.h"
+
+namespace weft::internal {
+
+// The runtime's event source, once it has one, and the right to sleep in it.
+class PollSeat {
+ public:
+  // Once. The source outlives every bell.
+  void install(EventSource& source) {
+    // Release, with the acquire in source(): publishes the source.
+    source_.store(&source, release);
+  }
+
+  EventSource* source() const {
+    // Acquire, with the release in install().
+    return source_.load(acquire);
+  }
+
+  bool occupied() const { return occupied_.load(relaxed); }
+
+ private:
+  friend class IdleBell;
+  Atomic<EventSource*> source_ = nullptr;
+  Atomic<bool> occupied_ = false;
+};
+
+// A ParkingLot's bell.
+class IdleBell {
+ public:
+  void attach(PollSeat& seat) { seat_ = &seat; }
+
+  void post() {
+    // Acquire, with the release in poll_until(): sees the source that the sleeper saw.
+    if (mode_.exchange(kRinging, acquire) == kPolling) seat_->source()->interrupt();
+    event_.post();
+  }
+
+  // Returns whether it consumed a post. If not, the deadline has passed or events have come.
+  bool wait_until(TimePoint deadline) {
+    const IdleScope idle(deadline == kNever);
+    if (poll_until(deadline)) return false;
+    if (!event_.wait_until(deadline)) return false;
+    mode_.store(kQuiet, relaxed);
+    return true;
+  }
+
+  // Owner only: what it collected in its sleep, which it must deliver.
+  EventBatch& batch() { return batch_; }
+
+  // Owner only: whether it has left the seat since the last call, so that another should take it.
+  bool take_left_seat() { return std::exchange(left_seat_, false); }
+
+ private:
+  enum Mode : std::uint8_t { kQuiet, kPolling, kRinging };
+
+  // Returns true if the wait is over, and false if it must go on on the futex.
+  bool poll_until(TimePoint deadline) {
+    EventSource* source = seat_->source();
+    if (source == nullptr || batch_.size != 0) return false;
+    if (seat_->occupied_.exchange(true, relaxed)) return false;
+    Mode mode = kQuiet;
+    // Release, with the acquire in post().
+    if (mode_.compare_exchange_strong(mode, kPolling, release, relaxed)) {
+      do {
+        source->collect(batch_, deadline);
+      } while (batch_.size == 0 && mode_.load(relaxed) == kPolling && !passed(deadline));
+      mode = kPolling;
+      mode_.compare_exchange_strong(mode, kQuiet, relaxed, relaxed);
+    }
+    seat_->occupied_.store(false, relaxed);
+    left_seat_ = true;
+    return mode != kRinging;
+  }
+
+  static bool passed(TimePoint deadline) { return deadline != kNever && now() >= deadline; }
+
+  PollSeat* seat_ = nullptr;
+  Atomic<Mode> mode_ = kQuiet;  // kRinging from the start of a post until it is consumed.
+  Event event_;
+  bool left_seat_ = false;
+  EventBatch batch_;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_SCHED_IDLE_BELL_H_
