@@ -1,0 +1,66 @@
+// The context switch for AArch64. context.h has the prototypes and the layout of a saved frame.
+
+#ifdef __aarch64__
+
+.macro save first, second, offset
+  stp \first, \second, [sp, #\offset]
+  .cfi_rel_offset \first, \offset
+  .cfi_rel_offset \second, \offset + 8
+.endm
+
+.macro load first, second, offset
+  ldp \first, \second, [sp, #\offset]
+  .cfi_restore \first
+  .cfi_restore \second
+.endm
+
+.macro each_pair action
+  \action d8, d9, 0
+  \action d10, d11, 16
+  \action d12, d13, 32
+  \action d14, d15, 48
+  \action x27, x28, 64
+  \action x25, x26, 80
+  \action x23, x24, 96
+  \action x21, x22, 112
+  \action x20, x19, 128
+  \action x29, x30, 144
+.endm
+
+  .text
+  .globl weft_switch_stack
+  .hidden weft_switch_stack
+  .type weft_switch_stack, %function
+  .p2align 6
+weft_switch_stack:  // x0: where to save, x1: what to load, x2: the value to pass
+  .cfi_startproc
+  sub sp, sp, #160
+  .cfi_adjust_cfa_offset 160
+  each_pair save
+  mov x3, sp
+  str x3, [x0]
+  mov sp, x1
+  each_pair load
+  add sp, sp, #160
+  .cfi_adjust_cfa_offset -160
+  mov x0, x2
+  ret
+  .cfi_endproc
+  .size weft_switch_stack, . - weft_switch_stack
+
+// A new context starts here, with its entry function in x19.
+  .globl weft_stack_start
+  .hidden weft_stack_start
+  .type weft_stack_start, %function
+  .cfi_startproc
+  .cfi_undefined x30  // Backtraces end here.
+  nop                 // An unwinder looks just before a return address.
+weft_stack_start:
+  blr x19
+  brk #0
+  .cfi_endproc
+  .size weft_stack_start, . - weft_stack_start
+
+#endif
+
+  .section .note.GNU-stack, "", %progbits
