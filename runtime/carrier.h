@@ -1,0 +1,106 @@
+// An M that runs goroutines: it adds stacks and switching to the scheduling loop.
+//
+// A goroutine that stops looks for its successor itself and switches straight to it. Only the slow
+// parts of the search (polling, stealing, sleeping) run on the thread's own stack. A goroutine that
+// ends passes its warm stack to the next new one, with no switch at all.
+//
+// A goroutine must be off its stack before anyone can run it again, so the last step of stopping is
+// left as a note, and carried out by whatever runs next on this thread.
+//
+// After a switch, code may be on another thread: it must use the Carrier that the switch returns,
+// never the `this` that it started with.
+
+#ifndef WEFT_RUNTIME_CARRIER_H_
+#define WEFT_RUNTIME_CARRIER_H_
+
+#include <cstdint>
+
+#include "weft/fiber/context.h"
+#include "weft/runtime/goroutine.h"
+#include "weft/runtime/goroutine_pool.h"
+#include "weft/runtime/machine.h"
+
+namespace weft::internal {
+
+class alignas(kCacheLine) Carrier final : public Machine {
+ public:
+  explicit Carrier(Core& core);
+
+  // The calling thread's, or null.
+  static Carrier* current() { return static_cast<Carrier*>(Machine::current()); }
+
+  // A thread's whole life, starting with `first` if that is not null. Another may follow.
+  void run_thread(Processor* first);
+
+  Core& core() const { return core_; }
+
+  // The rest is called by the running goroutine, outside the lease.
+
+  bool park(Waiter& waiter, WaitReason reason, TimePoint deadline) override;
+  void give_way() override;
+  void yield();
+
+  const Goroutine& running() const { return *running_; }
+
+  void pin() { ++pins_; }
+  void unpin() { pins_ -= pins_ > 0 ? 1 : 0; }
+
+  // For the fault handler: the goroutine on this thread whose guard holds `address`, or null.
+  const Goroutine* overflowed_at(const void* address) const;
+
+ private:
+  // What is left to do for the goroutine that has just stopped.
+  struct Note {
+    enum Kind : std::uint8_t { kNothing, kWait, kTimedWait, kYield, kGiveWay, kEnd };
+
+    Kind kind = kNothing;
+    Goroutine* goroutine = nullptr;
+    Waiter* waiter = nullptr;
+    Fiber* fiber = nullptr;  // For kEnd.
+  };
+
+  static void run_fiber(void* carrier);
+  static void run_body(Goroutine& goroutine, Body body);
+
+  void schedule();
+  void step_aside(Note::Kind kind);
+  bool park_until(Waiter& waiter, WaitReason reason, TimePoint deadline);
+  bool park_thread(Waiter& waiter, WaitReason reason, TimePoint deadline);
+  Goroutine& begin_wait(WaitReason reason, Goroutine::State state);
+  bool end_running();
+
+  bool can_run_directly(const Task* task) const;
+  void activate(Goroutine& goroutine, Processor& processor, Fiber* warm_stack = nullptr);
+  Carrier& switch_away(Fiber& from, Processor* processor, Task* next);
+  void finish_switch();
+
+  Core& core_;
+  GoroutinePool& pool_;
+  Goroutine* running_ = nullptr;
+  Body body_ = nullptr;  // Of the goroutine that is about to start.
+  int pins_ = 0;
+  Note note_;
+  Task* for_scheduler_ = nullptr;  // Found by a goroutine, but for the scheduling loop to handle.
+  Context* scheduler_context_ = nullptr;
+  ExceptionState* exceptions_ = nullptr;
+};
+
+// Keeps the calling thread, if it is an M, from being suspended or losing its P.
+class InsideRuntime {
+ public:
+  explicit InsideRuntime(Carrier* carrier = Carrier::current()) : carrier_(carrier) {
+    if (carrier_ != nullptr) carrier_->enter();
+  }
+  ~InsideRuntime() {
+    if (carrier_ != nullptr) carrier_->leave();
+  }
+  InsideRuntime(const InsideRuntime&) = delete;
+  InsideRuntime& operator=(const InsideRuntime&) = delete;
+
+ private:
+  Carrier* carrier_;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_RUNTIME_CARRIER_H_

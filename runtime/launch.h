@@ -1,0 +1,67 @@
+// Starting a goroutine from a callable of any type: the templated half of weft::go.
+
+#ifndef WEFT_RUNTIME_LAUNCH_H_
+#define WEFT_RUNTIME_LAUNCH_H_
+
+#include <concepts>
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <new>
+#include <source_location>
+#include <type_traits>
+#include <utility>
+
+#include "weft/runtime/options.h"
+
+namespace weft::internal {
+
+class Core;
+
+// A closure up to this size lives in its goroutine, and a larger one on the heap.
+inline constexpr std::size_t kClosureSize = 48;
+inline constexpr std::size_t kClosureAlignment = 16;
+
+// Runs the closure that is stored at `closure`, then destroys it.
+using Body = void (*)(void* closure);
+
+// The runtime of the calling goroutine. Elsewhere it throws std::logic_error, naming `caller`.
+Core& current_core(const char* caller);
+
+// Takes a goroutine that nobody runs yet, and returns the storage for its closure. A null `core`
+// is the calling goroutine's, and null `options` are the defaults. One of the next two follows.
+void* reserve_goroutine(Core* core, const GoOptions* options);
+void start_goroutine(void* closure, Body body, std::source_location origin) noexcept;
+void abandon_goroutine(void* closure) noexcept;
+
+template <typename Closure>
+void run_closure(void* storage) {
+  Closure* closure = std::launder(static_cast<Closure*>(storage));
+  std::invoke(std::move(*closure));
+  std::destroy_at(closure);
+}
+
+template <typename F>
+void launch(Core* core, const GoOptions* options, F&& function, std::source_location origin) {
+  using Closure = std::decay_t<F>;
+  static_assert(std::invocable<Closure>, "weft::go needs a callable that takes no arguments");
+  static_assert(std::is_void_v<std::invoke_result_t<Closure>>,
+                "weft::go needs a callable that returns void: nobody would see its result");
+
+  if constexpr (sizeof(Closure) > kClosureSize || alignof(Closure) > kClosureAlignment) {
+    auto boxed = [box = std::make_unique<Closure>(std::forward<F>(function))] {
+      std::invoke(std::move(*box));
+    };
+    launch(core, options, std::move(boxed), origin);
+  } else {
+    // The closure's constructor is the user's code, so it runs between the two calls.
+    std::unique_ptr<void, decltype(&abandon_goroutine)> storage(reserve_goroutine(core, options),
+                                                                &abandon_goroutine);
+    ::new (storage.get()) Closure(std::forward<F>(function));
+    start_goroutine(storage.release(), &run_closure<Closure>, origin);
+  }
+}
+
+}  // namespace weft::internal
+
+#endif  // WEFT_RUNTIME_LAUNCH_H_

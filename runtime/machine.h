@@ -1,0 +1,195 @@
+// M: one thread's side of the scheduler. It finds tasks, and follows its P when that moves.
+//
+// A thread is *inside* its lease while it runs scheduler code, and outside while it runs a task's
+// own code. Outside, sysmon may take its P and a signal may suspend it. Inside, neither happens, so
+// code there must not wait for anything that a suspended thread may hold: it never allocates, and
+// never runs a user's code. Calls below are made inside, by this M's own thread, unless they say
+// otherwise.
+//
+// How tasks run is left to a subclass: Carrier gives them stacks, and the models use stand-ins.
+
+#ifndef WEFT_RUNTIME_MACHINE_H_
+#define WEFT_RUNTIME_MACHINE_H_
+
+#include <cstdint>
+
+#include "weft/base/waiter.h"
+#include "weft/runtime/processor.h"
+#include "weft/runtime/scheduler.h"
+#include "weft/runtime/task.h"
+#include "weft/sched/host_thread.h"
+#include "weft/sched/roster.h"
+
+namespace weft::internal {
+
+class Machine : public WaitHook, public Holder, private MachineParking::Worker {
+ public:
+  explicit Machine(Scheduler& scheduler);
+  Machine(const Machine&) = delete;
+  Machine& operator=(const Machine&) = delete;
+
+  // The calling thread's M, of whatever runtime, or null. Callable anywhere.
+  static Machine* current() { return static_cast<Machine*>(WaitHook::Slot::get()); }
+
+  Scheduler& scheduler() const { return scheduler_; }
+  Processor* processor() const { return static_cast<Processor*>(permit()); }
+
+  // Returns the P, or null if it was retaken meanwhile.
+  Processor* enter() {
+    lease().enter();
+    return processor();
+  }
+  void leave() { lease().leave(); }
+
+  // --- Finding tasks.
+
+  // The scheduling loop. Sleeps until there is a task, starting with `found` if that is one, and
+  // returns null when this thread should end. Whoever runs a task counts it in the P's `runs`.
+  Task* next_task(Task* found = nullptr);
+
+  // The part of the search that is quick and needs little stack. The result may be a turn, which
+  // must go to next_task(); anything else may be run at once.
+  Task* take_ready(Processor& processor) {
+    if (processor.timers.earliest() != kNever) run_timers_if_due(processor);
+    if (asked_to_give_way()) [[unlikely]] {
+      end_slice(processor);
+    }
+    if (Task* task = take_global_for_fairness(processor)) return task;
+    if (Task* task = take_local(processor)) return task;
+    return scheduler_.global().empty() ? nullptr : take_global_batch(processor);
+  }
+
+  // --- Queueing tasks. `processor` is this M's, and may be null.
+
+  // A task that was just started or woken runs next, while what it needs is still in cache.
+  void run_next(Processor* processor, Task& task) {
+    if (processor == nullptr) [[unlikely]] {
+      scheduler_.inject(task);
+      return;
+    }
+    processor->queue.push_next(&task, scheduler_.global());
+    scheduler_.parking().notify();
+  }
+
+  // A task that yields goes behind the others. That adds no work, so the wake-up may be missed.
+  void run_last(Processor& processor, Task& task) {
+    processor.queue.push(&task, scheduler_.global());
+    scheduler_.parking().notify_unfenced();
+  }
+
+  // Queues a woken task of `scheduler`. Any thread, inside a lease or not.
+  static void make_runnable(Scheduler& scheduler, Task& task) {
+    Machine* self = current();
+    if (self == nullptr || &self->scheduler_ != &scheduler || self->lease().inside()) [[unlikely]] {
+      make_runnable_elsewhere(self, scheduler, task);
+      return;
+    }
+    self->run_next(self->enter(), task);
+    self->leave();
+  }
+
+  // --- Keeping a task on this thread while the P moves.
+
+  // Outside: brackets a declared blocking call. Calls nest. The outermost ends with a P.
+  void begin_blocking() {
+    if (blocking_depth_++ == 0) call_.store(++calls_, relaxed);
+  }
+  void end_blocking();
+  bool in_blocking_call() const { return blocking_depth_ != 0; }
+
+  // Without a P: takes one that is idle, unless this thread already waits for its turn.
+  Processor* take_idle_processor();
+
+  // Takes an idle P, or waits for this thread's turn. Null if `deadline` passes first.
+  Processor* regain_processor(TimePoint deadline = kNever);
+
+  // Gives the P to a spare thread, if there is one, because this thread is about to sleep.
+  void release_processor();
+
+  // Lets the queued tasks run, on another thread, and returns with a P.
+  void yield_processor();
+
+  // Outside, in the handler of the preemption signal: waits here while this thread has no P.
+  void suspend_until_turn();
+
+  // --- For sysmon, from its own thread.
+
+  HostThread& host() { return host_; }
+  Task& turn() { return turn_; }
+  std::uint64_t blocking_call() const { return call_.load(relaxed); }
+
+ protected:
+  ~Machine() = default;
+
+  // Hands a P whose slice is over to the rest of its queue: runnext would inherit the dead slice.
+  void end_slice(Processor& processor);
+
+ private:
+  struct Turn : Task {
+    explicit Turn(Machine& machine) : Task(true), owner(machine) {}
+    Machine& owner;
+  };
+
+  static void make_runnable_elsewhere(Machine* self, Scheduler& scheduler, Task& task);
+
+  Task* take_global_for_fairness(Processor& processor) {
+    if (processor.slices_until_global_look.get() > 0) [[likely]] {
+      return nullptr;
+    }
+    processor.slices_until_global_look.set(Processor::kSlicesBetweenGlobalLooks);
+    return in_new_slice(processor, scheduler_.global().pop());
+  }
+
+  static Task* take_local(Processor& processor) {
+    if (const std::optional<Task*> next = processor.queue.pop_next()) return *next;
+    return in_new_slice(processor, processor.queue.pop_ring());
+  }
+
+  static Task* in_new_slice(Processor& processor, std::optional<Task*> task) {
+    if (!task) return nullptr;
+    processor.start_slice();
+    return *task;
+  }
+
+  // Reading the clock costs more than a switch, so while tasks are short it is done for one
+  // switch in many. Sysmon's clock bounds the delay when they suddenly turn long.
+  void run_timers_if_due(Processor& processor) {
+    if (--switches_until_clock_ <= 0 || processor.timers.earliest() <= scheduler_.coarse_now()) {
+      run_own_timers(processor);
+    }
+  }
+
+  Task* find_work(Processor& processor);
+  Task* take_global_batch(Processor& processor);
+  Task* take_own_timers(Processor& processor);
+  Task* poll_network(Processor& processor);
+  Task* steal(Processor& thief);
+  Task* steal_leftovers(Processor& thief, Processor& victim);
+
+  void run_own_timers(Processor& processor);
+  bool run_timers(Processor& processor, TimerQueue& timers, TimePoint now);
+  void deliver_events();
+  void share_surplus(const Processor& processor);
+
+  Processor* await_processor();
+  bool rest(Processor& processor);
+  bool park_with(Processor& processor);
+  TimePoint wake_deadline(const Processor& processor) const;
+  void resume_after_idling(Processor& processor);
+  void start_afresh();
+
+  Scheduler& scheduler_;
+  int switches_until_clock_ = 0;
+  TimePoint last_clock_;
+  bool saw_lively_runnext_ = false;  // The last search left a runnext to its fast owner.
+  Duration nap_{};
+  int blocking_depth_ = 0;
+  std::uint64_t calls_ = 0;
+  Atomic<std::uint64_t> call_ = 0;  // The declared call in progress, or 0.
+  Turn turn_{*this};
+  HostThread host_;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_RUNTIME_MACHINE_H_

@@ -1,0 +1,145 @@
+#include "weft/runtime/overseer.h"
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "weft/base/fatal.h"
+
+namespace weft::internal {
+namespace {
+
+constexpr Duration kLongestPollGap = std::chrono::milliseconds(10);
+
+// How soon to look again at a P that has changed hands, to see its new slice begin, or at one
+// that could not for want of a thread.
+constexpr Duration kFollowUp = std::chrono::milliseconds(1);
+
+}  // namespace
+
+Overseer::Overseer(Scheduler& scheduler)
+    : scheduler_(scheduler), watches_(scheduler.processors().size()) {}
+
+Look Overseer::look(Tick tick) {
+  scheduler_.set_coarse_now(tick.now);
+  admit_deferred();
+  if (scheduler_.parking().idle() == scheduler_.procs() && scheduler_.deferred().empty()) {
+    return {Activity::kIdle};
+  }
+  poll_neglected_network(tick.now);
+
+  // Never two in a row, or a machine that is always overloaded would have no sysmon at all.
+  dropped_last_look_ = tick.overslept && !dropped_last_look_;
+  if (dropped_last_look_) return {Activity::kBusy, tick.now + kFollowUp};
+
+  Look look;
+  for (Processor& processor : scheduler_.processors()) watch(processor, tick.now, look);
+  return look;
+}
+
+void Overseer::watch(Processor& processor, TimePoint now, Look& look) {
+  auto* machine = static_cast<Machine*>(processor.holder());
+  if (machine == nullptr || processor.idle.load(relaxed)) return;
+
+  const SliceWatch::Sight sight = observe(processor, *machine, now);
+  if (sight.work_waits && !sight.wanted) scheduler_.parking().notify();
+  SliceWatch& watch = watches_[static_cast<std::size_t>(processor.index)];
+  auto [verdict, again_by] = watch.judge(sight, machine->host());
+
+  switch (verdict) {
+    case SliceWatch::Verdict::kLeave:
+      break;
+    case SliceWatch::Verdict::kAsk:
+      machine->ask_to_give_way(true);
+      break;
+    case SliceWatch::Verdict::kTakeBlocked:
+      // A suspended thread may hold the lock that this one is blocked on; a spare would only run
+      // the next goroutine into the same lock. The waiter gets no more than the rest of the slice,
+      // so that threads which keep blocking cannot pass the P among themselves for ever.
+      if (retake(processor, *machine, Roster::Cause::kBlocked, !watch.slice_over(now))) {
+        look.activity = Activity::kActed;  // Blocking calls come in bursts.
+      }
+      again_by = now + kFollowUp;
+      break;
+    case SliceWatch::Verdict::kTakeComputing:
+      retake(processor, *machine, Roster::Cause::kComputing, /*waiter_first=*/false);
+      again_by = now + kFollowUp;
+      break;
+  }
+  look.again_by = std::min(look.again_by, again_by);
+}
+
+SliceWatch::Sight Overseer::observe(const Processor& processor, Machine& machine,
+                                    TimePoint now) const {
+  const bool work_waits = !processor.queue.empty() || !scheduler_.global().empty() ||
+                          processor.timers.earliest() <= now;
+  const MachineParking& parking = scheduler_.parking();
+  const std::uint64_t slice = processor.slices.get();
+  // A thread that was preempted before is tied up already, and taking its P again costs no other.
+  const int tied_up = machine.preempted() ? 0 : scheduler_.roster().preempted();
+  return {
+      .now = now,
+      .slice = slice,
+      .run = slice + processor.runs.get() + processor.handoffs.get() + processor.preemptions.get(),
+      .call = machine.blocking_call(),
+      .in_task = !machine.lease().inside(),
+      .work_waits = work_waits,
+      .wanted = work_waits && parking.idle() == 0 && parking.spinning() == 0,
+      .patience = patience(tied_up, scheduler_.procs()),
+  };
+}
+
+bool Overseer::retake(Processor& processor, Machine& machine, Roster::Cause cause,
+                      bool waiter_first) {
+  Roster& roster = scheduler_.roster();
+  Roster::Handoff handoff;
+  if (roster.spares() != 0 || roster.waiting() != 0) {
+    handoff = roster.retake(processor, machine, cause, waiter_first, [&](bool to_spare) {
+      (cause == Roster::Cause::kBlocked ? processor.handoffs : processor.preemptions).add();
+      if (to_spare || !waiter_first) processor.start_slice();
+      machine.ask_to_give_way(true);
+      if (machine.blocking_call() == 0) machine.host().start_signals();
+    });
+  } else if (roster.threads() >= scheduler_.max_threads()) {
+    warn_of_thread_limit();
+  }
+  if (handoff.queue_turn) scheduler_.inject(machine.turn());
+  scheduler_.replenish_spares();
+  return handoff.successor != nullptr;
+}
+
+void Overseer::poll_neglected_network(TimePoint now) {
+  EventSource* source = scheduler_.poll_seat().source();
+  if (source == nullptr) return;
+  const std::uint32_t polls = scheduler_.polls();
+  if (std::exchange(polls_, polls) != polls || scheduler_.poll_seat().occupied()) {
+    last_poll_ = now;
+  } else if (now - last_poll_ >= kLongestPollGap && source->has_waiters()) {
+    last_poll_ = now;
+    bool full = true;
+    for (int round = 0; full && round < 8; ++round) {
+      source->collect(batch_, EventSource::kNow);
+      full = batch_.size == EventBatch::kCapacity;
+      source->deliver(batch_);
+    }
+  }
+}
+
+void Overseer::admit_deferred() {
+  GlobalTasks& deferred = scheduler_.deferred();
+  if (deferred.empty()) return;
+  warn_of_thread_limit();
+  while (!scheduler_.threads_scarce()) {
+    const std::optional<Task*> task = deferred.pop();
+    if (!task) break;
+    scheduler_.inject(**task);
+  }
+}
+
+void Overseer::warn_of_thread_limit() {
+  if (std::exchange(warned_, true)) return;
+  warn("warning: blocked or looping goroutines have used up Options::max_threads (",
+       scheduler_.max_threads(), "); the others will wait for them");
+}
+
+}  // namespace weft::internal

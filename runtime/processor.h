@@ -1,0 +1,56 @@
+// P: the right to run goroutines, with the queues that go with it. There are `procs` of them.
+//
+// Only its holder writes a field, from inside its lease, unless the field says otherwise; sysmon
+// stands in for the holder during a retake.
+
+#ifndef WEFT_RUNTIME_PROCESSOR_H_
+#define WEFT_RUNTIME_PROCESSOR_H_
+
+#include <cstdint>
+
+#include "weft/base/atomic.h"
+#include "weft/runtime/task.h"
+#include "weft/sched/roster.h"
+#include "weft/sched/timer_queue.h"
+
+namespace weft::internal {
+
+// One writer at a time and any reader, so counting takes no locked instruction.
+class Counter {
+ public:
+  void add(std::uint64_t amount = 1) { value_.store(get() + amount, relaxed); }
+  std::uint64_t get() const { return value_.load(relaxed); }
+
+ private:
+  Atomic<std::uint64_t> value_ = 0;
+};
+
+struct alignas(kCacheLine) Processor : Permit {
+  // A prime, so that it does not fall in step with a program's own cycles.
+  static constexpr int kSlicesBetweenGlobalLooks = kModelBuild ? 2 : 61;
+
+  void start_slice() {
+    slices.add();
+    --slices_until_global_look.mut();
+  }
+
+  // Read by thieves and sysmon, and seldom written.
+  int index = 0;
+  Atomic<bool> idle = false;
+
+  LocalTasks queue;   // Thieves take from it.
+  TimerQueue timers;  // Anyone may expire or cancel them.
+
+  alignas(kCacheLine) Counter runs;  // Tasks started or resumed.
+  Counter slices;                    // Time slices. A task from runnext does not start one.
+  Counter spawns;
+  Atomic<std::uint64_t> exits = 0;
+  Counter steals;
+  Counter handoffs;     // Times it left a blocked thread.
+  Counter preemptions;  // Slices that were cut short, by consent or by force.
+  Shared<int> slices_until_global_look = kSlicesBetweenGlobalLooks;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_RUNTIME_PROCESSOR_H_

@@ -1,0 +1,91 @@
+#include "weft/runtime/scheduler.h"
+
+#include <algorithm>
+
+#include "weft/base/clock.h"
+
+namespace weft::internal {
+namespace {
+
+int thread_reserve(int procs, int max_threads) { return std::min((max_threads - procs) / 4, 64); }
+
+}  // namespace
+
+Scheduler::Scheduler(int procs, int max_threads, Duration idle_release)
+    : parking_(procs),
+      processors_(static_cast<std::size_t>(procs)),
+      max_threads_(max_threads),
+      threads_for_new_(max_threads - thread_reserve(procs, max_threads)),
+      idle_release_(idle_release) {
+  int index = 0;
+  for (Processor& processor : processors_) processor.index = index++;
+  set_coarse_now(now());
+}
+
+void Scheduler::inject(Task& task) {
+  global_.push(&task);
+  parking_.notify();
+}
+
+// The task may run, end, and let the runtime be destroyed before notify() returns. The count
+// holds shut_down() back until then; the queue's lock publishes the increment.
+void Scheduler::inject_from_outside(Task& task) {
+  outside_calls_.fetch_add(1, relaxed);
+  inject(task);
+  // Release, with the acquire in shut_down(): this is our last touch of the scheduler.
+  outside_calls_.fetch_sub(1, release);
+}
+
+void Scheduler::install(EventSource& source) {
+  poll_seat_.install(source);
+  parking_.notify();  // If every M sleeps on its futex, one must move to the poller.
+}
+
+bool Scheduler::has_work() const {
+  return !global_.empty() ||
+         std::ranges::any_of(processors_, [](const Processor& p) { return !p.queue.empty(); });
+}
+
+std::uint64_t Scheduler::spawns() const {
+  std::uint64_t total = other_spawns_.load(relaxed);
+  for (const Processor& processor : processors_) total += processor.spawns.get();
+  return total;
+}
+
+std::uint64_t Scheduler::exits() const {
+  // Acquire, with the release in count_exit().
+  std::uint64_t total = other_exits_.load(acquire);
+  // Acquire, with the release in count_exit().
+  for (const Processor& processor : processors_) total += processor.exits.load(acquire);
+  return total;
+}
+
+std::uint64_t Scheduler::live_tasks() const {
+  const std::uint64_t ended = exits();  // First, so that the difference is never too small.
+  return spawns() - ended;
+}
+
+void Scheduler::drain() {
+  Waiter waiter;
+  // Release, with the acquire in check_drained(): publishes the waiter.
+  drain_waiter_.store(&waiter, release);
+  check_drained();
+  waiter.park({"the end of a runtime", this});
+}
+
+void Scheduler::check_drained() {
+  fence(seq_cst);  // With itself: of drain() and the Ms that end the last tasks, one sees all.
+  // Acquire, with the release in drain(): sees the spawns that came before it.
+  if (drain_waiter_.load(acquire) == nullptr || live_tasks() != 0) return;
+  if (Waiter* waiter = drain_waiter_.exchange(nullptr, relaxed)) waiter->wake();
+}
+
+void Scheduler::shut_down() {
+  // Acquire, with the release in inject_from_outside().
+  while (outside_calls_.load(acquire) != 0) spin_hint();
+  monitor_.stop();
+  parking_.shutdown();
+  roster_.close();
+}
+
+}  // namespace weft::internal

@@ -1,0 +1,149 @@
+// What the Ms of one runtime share: the Ps, the global queue, and one instance of each protocol.
+// Machine runs the scheduling loop over it, and Overseer is sysmon's look at it.
+//
+// A thread that is an M makes these calls from inside its lease, since they take scheduler locks
+// and a thread must not be suspended while it holds one.
+
+#ifndef WEFT_RUNTIME_SCHEDULER_H_
+#define WEFT_RUNTIME_SCHEDULER_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "weft/base/atomic.h"
+#include "weft/base/event.h"
+#include "weft/base/idle_census.h"
+#include "weft/base/waiter.h"
+#include "weft/runtime/processor.h"
+#include "weft/runtime/task.h"
+#include "weft/sched/idle_bell.h"
+#include "weft/sched/parking_lot.h"
+#include "weft/sched/roster.h"
+#include "weft/sysmon/monitor.h"
+
+namespace weft::internal {
+
+using MachineParking = ParkingLot<IdleBell>;
+
+// A dormant sysmon counts as idle for the deadlock detector.
+struct SysmonClock : MonitorClock {
+  void sleep_until(TimePoint deadline) {
+    const IdleScope idle(deadline == kNever);
+    MonitorClock::sleep_until(deadline);
+  }
+};
+
+class Scheduler {
+ public:
+  // Spare threads that are kept ready, so that a retake seldom waits for one to be created.
+  static constexpr int kSparesKept = 1;
+
+  Scheduler(int procs, int max_threads, Duration idle_release);
+
+  int procs() const { return parking_.workers(); }
+  int max_threads() const { return max_threads_; }
+  Duration idle_release() const { return idle_release_; }
+
+  std::span<Processor> processors() { return processors_; }
+  std::span<const Processor> processors() const { return processors_; }
+  GlobalTasks& global() { return global_; }
+  const GlobalTasks& global() const { return global_; }
+  MachineParking& parking() { return parking_; }
+  Roster& roster() { return roster_; }
+  PollSeat& poll_seat() { return poll_seat_; }
+  Monitor<SysmonClock>& monitor() { return monitor_; }
+
+  // Posted when the spares run low, for whoever creates threads.
+  Event& thread_demand() { return thread_demand_; }
+  void replenish_spares() {
+    if (roster_.spares() < kSparesKept) thread_demand_.post();
+  }
+
+  // Puts a task on the global queue and sees that someone looks. The caller is one of this
+  // runtime's threads; for any other there is inject_from_outside().
+  void inject(Task& task);
+  void inject_from_outside(Task& task);
+
+  // Makes the scheduling loop poll `source`, which outlives every M. Once, from any thread.
+  void install(EventSource& source);
+
+  // Whether any run queue holds something.
+  bool has_work() const;
+
+  // The time to within sysmon's longest sleep, for the price of a load.
+  TimePoint coarse_now() const { return TimePoint(Duration(coarse_now_.load(relaxed))); }
+  void set_coarse_now(TimePoint now) { coarse_now_.store(now.time_since_epoch().count(), relaxed); }
+
+  // How often the Ms have polled the network, so that sysmon can tell when they do not.
+  std::uint32_t polls() const { return polls_.load(relaxed); }
+  void note_poll() { polls_.store(polls() + 1, relaxed); }
+
+  // --- The thread reserve. The last few threads are kept for tasks that have already started,
+  // since one of those may hold what all the others are blocked on. New tasks wait meanwhile.
+
+  bool threads_scarce() const { return roster_.threads() - roster_.spares() > threads_for_new_; }
+  GlobalTasks& deferred() { return deferred_; }
+  const GlobalTasks& deferred() const { return deferred_; }
+
+  // --- The count of live tasks. It is spread over the Ps, and `processor` may be null.
+
+  void count_spawn(Processor* processor) {
+    if (processor != nullptr) [[likely]] {
+      processor->spawns.add();
+    } else {
+      other_spawns_.fetch_add(1, relaxed);
+    }
+  }
+
+  void count_exit(Processor* processor) {
+    // Release, both, with the acquires in exits(): whoever sees the exit sees the task's spawns.
+    if (processor != nullptr) [[likely]] {
+      processor->exits.store(processor->exits.load(relaxed) + 1, release);
+    } else {
+      other_exits_.fetch_add(1, release);
+    }
+  }
+
+  std::uint64_t spawns() const;
+  std::uint64_t live_tasks() const;
+
+  // --- The end.
+
+  // Waits until no task is live. One caller, which is not a task of this runtime.
+  void drain();
+
+  // An M calls this before it sleeps, in case the last task has just ended.
+  void check_drained();
+
+  // After drain(): ends sysmon's loop and every M's.
+  void shut_down();
+
+ private:
+  std::uint64_t exits() const;
+
+  GlobalTasks global_;
+  GlobalTasks deferred_;
+  MachineParking parking_;
+
+  // Read on hot paths, and written seldom or never.
+  alignas(kCacheLine) std::vector<Processor> processors_;
+  const int max_threads_;
+  const int threads_for_new_;
+  const Duration idle_release_;
+  Atomic<Duration::rep> coarse_now_ = 0;
+  Atomic<Waiter*> drain_waiter_ = nullptr;
+  Roster roster_;
+
+  alignas(kCacheLine) PollSeat poll_seat_;
+  Atomic<std::uint32_t> polls_ = 0;
+  Monitor<SysmonClock> monitor_;
+  Event thread_demand_;
+  Atomic<int> outside_calls_ = 0;
+  Atomic<std::uint64_t> other_spawns_ = 0;
+  Atomic<std::uint64_t> other_exits_ = 0;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_RUNTIME_SCHEDULER_H_

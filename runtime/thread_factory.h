@@ -1,0 +1,60 @@
+// Creates and joins a runtime's Ms, on a thread of its own.
+//
+// Sysmon cannot do this. Creating a thread takes malloc's and the loader's locks, a suspended
+// thread may hold either, and sysmon is what gets that thread running again.
+
+#ifndef WEFT_RUNTIME_THREAD_FACTORY_H_
+#define WEFT_RUNTIME_THREAD_FACTORY_H_
+
+#include <deque>
+#include <thread>
+#include <vector>
+
+#include "weft/base/atomic.h"
+#include "weft/base/intrusive_list.h"
+#include "weft/base/lock.h"
+#include "weft/runtime/carrier.h"
+
+namespace weft::internal {
+
+class ThreadFactory {
+ public:
+  explicit ThreadFactory(Core& core) : core_(core) {}
+
+  // Starts an M for each P, and then keeps spares ready. Throws std::system_error.
+  void start();
+
+  // After the scheduler has shut down, and after a failed start() too: joins every thread.
+  void stop();
+
+ private:
+  // It outlives its thread, and serves the next: queues and sysmon may still point to the Carrier.
+  struct Berth : ListNode<Berth> {
+    explicit Berth(Core& core) : carrier(core) {}
+
+    Carrier carrier;
+    std::thread thread;
+  };
+
+  void run();
+  void start_thread(Processor* first);
+  void join_ended();
+  bool add_spares();
+
+  Core& core_;
+  std::thread thread_;
+  Atomic<bool> stopping_ = false;
+
+  // The factory's thread's, and before and after its life the runtime's owner's.
+  std::deque<Berth> berths_;
+  std::vector<Berth*> vacant_;
+  int alive_ = 0;
+  bool warned_ = false;
+
+  Lock ended_lock_;
+  IntrusiveList<Berth> ended_;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_RUNTIME_THREAD_FACTORY_H_

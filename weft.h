@@ -1,0 +1,21 @@
+// All of weft's runtime: goroutines, channels and synchronisation.
+
+#ifndef WEFT_WEFT_H_
+#define WEFT_WEFT_H_
+
+// IWYU pragma: begin_exports
+#include "weft/channel/chan.h"
+#include "weft/channel/select.h"
+#include "weft/channel/select_list.h"
+#include "weft/channel/ticker.h"
+#include "weft/runtime/runtime.h"
+#include "weft/sync/cond_var.h"
+#include "weft/sync/mutex.h"
+#include "weft/sync/once.h"
+#include "weft/sync/semaphore.h"
+#include "weft/sync/shared_mutex.h"
+#include "weft/sync/sleep.h"
+#include "weft/sync/wait_group.h"
+// IWYU pragma: end_exports
+
+#endif  // WEFT_WEFT_H_
