@@ -106,12 +106,20 @@ WEFT_MODEL_TEST(Chan, SendTimeoutAndCloseLoseNothingAsTheHandlesDie, SendTimeout
 // The sender borrows the only handle, which dies as soon as the value is out.
 struct ReceiverDestroys {
   static constexpr int kThreads = 2;
-  Chan<Box> chan{any_capacity(1)};
-  Chan<int> other;
+  Chan<Box> chan{1};
+  Chan<Box> other{1};
   int how = model::choose(3);
+
+  ReceiverDestroys() {
+    const int variant = model::choose(3);
+    if (variant == 1) std::swap(chan, other);  // A select locks in address order.
+    if (variant == 2) chan = Chan<Box>();
+    if (variant != 2) chan.send(box(0));  // So that room can appear in the middle of a select.
+  }
 
   void thread(int index) {
     if (index == 1) {
+      if (chan.capacity() != 0) chan.recv();
       WEFT_MODEL_ASSERT(unbox(chan.recv()) == (how == 2 ? -1 : 1));
       chan = nullptr;
       other = nullptr;
