@@ -1,0 +1,210 @@
+// Runs every measure on every design. README.md describes the names and the counters.
+
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <functional>
+#include <iostream>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "weft/bench/queues/design.h"
+#include "weft/bench/queues/measures.h"
+#include "weft/bench/queues/rig.h"
+
+namespace weft::bench {
+namespace {
+
+using Seconds = std::chrono::duration<double>;
+
+struct Settings {
+  bool quick = false;
+  double seconds = 0;  // Of each run. Zero: a share of the budget.
+};
+
+struct Case {
+  std::string name;
+  int threads;  // That compete for cores.
+  std::function<Result(Nanoseconds length)> measure;
+};
+
+int cores() { return static_cast<int>(usable_cpus().size()); }
+
+class Plan {
+ public:
+  explicit Plan(bool quick) : quick_(quick) {
+    for (const Design& design : all_designs()) {
+      if (design.make == nullptr) continue;
+      if (design.traced) {
+        add_lines(design);
+      } else {
+        add_queue_measures(design);
+        add_pool_measures(design);
+      }
+    }
+    const auto measure = [](const Case& each) { return each.name.substr(0, each.name.find('/')); };
+    std::ranges::stable_sort(cases_, {}, measure);
+  }
+
+  const std::vector<Case>& cases() const { return cases_; }
+
+ private:
+  std::vector<int> sweep(std::vector<int> full, std::vector<int> quick) const {
+    return std::move(quick_ ? quick : full);
+  }
+
+  // The powers of two from `least` below the cores, the cores, and twice the cores.
+  std::vector<int> thread_counts(int least) const {
+    const int most = std::max(cores(), least);
+    std::vector<int> counts;
+    for (int count = least; count < most; count *= 2) counts.push_back(count);
+    counts.insert(counts.end(), {most, 2 * most});
+    return sweep(counts, {most});
+  }
+
+  void add_queue_measures(const Design& design) {
+    for (const int depth : sweep({1, 16, 200}, {200})) {
+      cases_.push_back(
+          {absl::StrCat("owner/", design.name, "/depth:", depth), 1, [=](Nanoseconds length) {
+             return measure_owner(design, length, static_cast<std::size_t>(depth));
+           }});
+    }
+    if (design.kind == Kind::kOneThread) return;
+    for (const int threads : thread_counts(2)) {
+      for (const int pause : sweep({0, 1000, 10'000}, {0, 10'000})) {
+        cases_.push_back({absl::StrCat(name("steal", design, threads), "/pause_ns:", pause),
+                          threads, [=](Nanoseconds length) {
+                            return measure_steal(design, length, threads - 1, Nanoseconds(pause));
+                          }});
+      }
+      if (design.kind != Kind::kShared) continue;
+      for (const auto& [measure, run] :
+           {std::pair("many_to_many", &measure_many_to_many), std::pair("pairs", &measure_pairs)}) {
+        cases_.push_back({name(measure, design, threads), threads,
+                          [design, threads, run = run](Nanoseconds length) {
+                            return run(design, length, threads);
+                          }});
+      }
+    }
+  }
+
+  void add_pool_measures(const Design& design) {
+    if (design.kind == Kind::kOneThread) return;
+    for (const auto& [measure, run] :
+         {std::pair("fork_join", &measure_fork_join), std::pair("fan_out", &measure_fan_out),
+          std::pair("frames", &measure_frames)}) {
+      for (const int threads : thread_counts(1)) {
+        for (const int job : sweep({100, 1000, 10'000, 100'000}, {100, 10'000})) {
+          cases_.push_back({absl::StrCat(name(measure, design, threads), "/job_ns:", job), threads,
+                            [design, threads, job, run = run](Nanoseconds length) {
+                              return run(design, length, threads, Nanoseconds(job));
+                            }});
+        }
+      }
+    }
+  }
+
+  void add_lines(const Design& design) {
+    if (design.kind == Kind::kOneThread) return;
+    for (const int threads : sweep({2, 4, 16}, {4})) {
+      cases_.push_back({name("lines", design, threads), 1,
+                        [=](Nanoseconds /*length*/) { return measure_lines(design, threads); }});
+    }
+  }
+
+  static std::string name(const char* measure, const Design& design, int threads) {
+    return absl::StrCat(measure, "/", design.name, "/threads:", threads);
+  }
+
+  bool quick_;
+  std::vector<Case> cases_;
+};
+
+// Returns whether every item came out once.
+bool run_case(const Case& each, Nanoseconds length, benchmark::State& state) {
+  Result result;
+  while (state.KeepRunning()) {
+    result = each.measure(length);
+    state.SetIterationTime(Seconds(result.elapsed).count() / static_cast<double>(result.items));
+  }
+  if (!result.items_match) {
+    state.SkipWithError("the queue lost or doubled an item");
+    return false;
+  }
+  for (const auto& [name, value] : result.counters) state.counters[name] = value;
+  if (result.elapsed > Nanoseconds(0)) {
+    state.counters["items_per_second"] =
+        static_cast<double>(result.items) / Seconds(result.elapsed).count();
+  }
+  const bool oversubscribed = each.threads > cores();
+  state.counters["oversubscribed"] = oversubscribed ? 1 : 0;
+  if (oversubscribed) state.SetLabel("oversubscribed");
+  return true;
+}
+
+void describe_designs() {
+  benchmark::AddCustomContext("usable_cpus", absl::StrCat(cores()));
+  for (const Design& design : all_designs()) {
+    if (design.traced) continue;
+    if (design.make == nullptr) {
+      std::cerr << "queue_bench: skipping " << design.name << ", which needs " << design.caveat
+                << " and the flags that bench/queues/peers prints\n";
+      benchmark::AddCustomContext(absl::StrCat("skipped/", design.name), design.caveat);
+    } else if (*design.caveat != '\0') {
+      benchmark::AddCustomContext(absl::StrCat("caveat/", design.name), design.caveat);
+    }
+  }
+}
+
+void print_usage() {
+  std::cout << "queue_bench [--quick]        fewer and shorter runs\n"
+               "            [--seconds=S]    the length of each run, from 0.001 to 60\n";
+  benchmark::PrintDefaultHelp();
+}
+
+bool parse(std::string_view argument, Settings& settings) {
+  constexpr std::string_view kSeconds = "--seconds=";
+  if (argument == "--quick") return settings.quick = true;
+  return argument.starts_with(kSeconds) &&
+         absl::SimpleAtod(std::string(argument.substr(kSeconds.size())), &settings.seconds) &&
+         settings.seconds >= 0.001 && settings.seconds <= 60;
+}
+
+int run(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv, print_usage);
+  Settings settings;
+  for (const char* argument : std::span(argv + 1, argv + argc)) {
+    if (!parse(argument, settings)) {
+      std::cerr << "queue_bench: bad argument " << argument << ". Try --help\n";
+      return 2;
+    }
+  }
+  describe_designs();
+
+  // More cores mean more cases, each shorter, so the whole takes about as long on any machine.
+  const Plan plan(settings.quick);
+  const Seconds budget(settings.quick ? 8 : 150);
+  const auto length = std::chrono::duration_cast<Nanoseconds>(
+      settings.seconds > 0 ? Seconds(settings.seconds)
+                           : budget / static_cast<double>(plan.cases().size()));
+  bool sound = true;
+  for (const Case& each : plan.cases()) {
+    const auto body = [&](benchmark::State& state) { sound &= run_case(each, length, state); };
+    benchmark::RegisterBenchmark(each.name.c_str(), body)->Iterations(1)->UseManualTime();
+  }
+  const std::size_t matched = benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+  return sound && matched > 0 ? 0 : 1;
+}
+
+}  // namespace
+}  // namespace weft::bench
+
+int main(int argc, char** argv) { return weft::bench::run(argc, argv); }
