@@ -3,7 +3,7 @@
 // The algorithm is Chase and Lev's ("Dynamic Circular Work-Stealing Deque", SPAA 2005). One thread
 // at a time, the owner, pushes and pops; any thread may steal. pop() and push() are wait-free,
 // growth aside, and steal() is lock-free. push() has no locked instruction; pop() and steal() have
-// none if they find nothing, and otherwise one, unless they race.
+// one, unless they race.
 //
 //   - Each item is returned once, and its push happens before the call that returns it.
 //   - The deque holds the items at [top_, bottom_). top_ only grows; only the owner writes bottom_.
@@ -46,31 +46,38 @@ class ChaseLevDeque {
 
   // Owner only. If growing throws, the deque is unchanged.
   void push(T item) {
-    const Index bottom = bottom_.load(relaxed);
+    const Index bottom = own_bottom_;
     if (bottom == limit_) [[unlikely]] {
       make_room();
     }
     slots_[bottom & mask_].set(item);
+    own_bottom_ = bottom + 1;
     // Release, with the load of bottom_ in steal(): publishes the item.
     bottom_.store(bottom + 1, release);
   }
 
   // Owner only. Takes the newest item.
   std::optional<T> pop() {
-    const Index newest = bottom_.load(relaxed) - 1;
-    Index top = top_.load(relaxed);
-    if (internal::distance(top, newest) < 0) return std::nullopt;
+    const Index bottom = own_bottom_;
+    if (bottom == known_top_) return std::nullopt;
+    const Index newest = bottom - 1;
     const T item = slots_[newest & mask_].get();
-    if (top == newest) return claim(top) ? std::optional<T>(item) : std::nullopt;
+    if (newest == known_top_) {
+      known_top_ = bottom;
+      return claim(newest) ? std::optional<T>(item) : std::nullopt;
+    }
 
     // Seq_cst, both, with the loads in steal(): a thief sees this bottom, or we see its top.
     bottom_.store(newest, seq_cst);
-    top = top_.load(seq_cst);
+    const Index top = top_.load(seq_cst);
     if (internal::distance(top, newest) > 0) [[likely]] {
+      own_bottom_ = newest;
+      known_top_ = top;
       return item;
     }
     const bool won = top == newest && claim(top);
-    bottom_.store(newest + 1, relaxed);
+    bottom_.store(bottom, relaxed);
+    known_top_ = bottom;
     return won ? std::optional<T>(item) : std::nullopt;
   }
 
@@ -124,7 +131,7 @@ class ChaseLevDeque {
 
   // Learns how far the thieves have come, and doubles the buffer if it is still full.
   [[gnu::noinline]] void make_room() {
-    const Index bottom = bottom_.load(relaxed);
+    const Index bottom = own_bottom_;
     // Acquire, with claim(): a thief's read of a slot ends before its reuse.
     const Index top = top_.load(acquire);
     if (bottom - top == capacity()) {
@@ -145,14 +152,14 @@ class ChaseLevDeque {
   }
 
   alignas(internal::kCacheLine) Atomic<Index> top_ = internal::kFirstIndex;
-
-  // The owner writes these, and thieves read them.
   alignas(internal::kCacheLine) Atomic<Index> bottom_ = internal::kFirstIndex;
-  Atomic<Buffer*> buffer_ = nullptr;
+  alignas(internal::kCacheLine) Atomic<Buffer*> buffer_ = nullptr;
 
-  // The owner's alone.
+  // The owner's alone. It works from copies, so as not to wait for a line that a thief has taken.
   alignas(internal::kCacheLine) Slot* slots_ = nullptr;
   Index mask_ = 0;
+  Index own_bottom_ = internal::kFirstIndex;
+  Index known_top_ = internal::kFirstIndex;  // top_ is at least this.
   Index limit_ = internal::kFirstIndex;  // Pushes below this index need no look at top_.
   std::unique_ptr<Buffer> newest_;
 };
