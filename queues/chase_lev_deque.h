@@ -84,8 +84,11 @@ class ChaseLevDeque {
   // Any thread. Takes the oldest item.
   std::optional<T> steal() {
     while (true) {
-      // Seq_cst, both, with the store and the load in pop(). The second also sees the item.
+      // Seq_cst, with the load of top_ in pop(): an owner whose store we miss sees this top.
+      // Unmodelled: acquire would not put another thief's claim before the next load in the total
+      // order of seq_cst operations, which in Relacy is always the order of execution.
       const Index top = top_.load(seq_cst);
+      // Seq_cst, with the store in pop(). It also acquires the item from push().
       const Index bottom = bottom_.load(seq_cst);
       if (internal::distance(top, bottom) <= 0) return std::nullopt;
       // Acquire, with the release in adopt(): sees the buffer and what was copied to it.
