@@ -132,7 +132,8 @@ bool run_case(const Case& each, Nanoseconds length, benchmark::State& state) {
   Result result;
   while (state.KeepRunning()) {
     result = each.measure(length);
-    state.SetIterationTime(Seconds(result.elapsed).count() / static_cast<double>(result.items));
+    const double items = std::max(static_cast<double>(result.items), 1.0);
+    state.SetIterationTime(Seconds(result.elapsed).count() / items);
   }
   if (!result.items_match) {
     state.SkipWithError("the queue lost or doubled an item");
