@@ -163,7 +163,7 @@ class ChaseLevDeque {
   Index mask_ = 0;
   Index own_bottom_ = internal::kFirstIndex;
   Index known_top_ = internal::kFirstIndex;  // top_ is at least this.
-  Index limit_ = internal::kFirstIndex;  // Pushes below this index need no look at top_.
+  Index limit_ = internal::kFirstIndex;      // Pushes below this index need no look at top_.
   std::unique_ptr<Buffer> newest_;
 };
 

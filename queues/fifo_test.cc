@@ -10,6 +10,7 @@
 #include <random>
 #include <span>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "weft/queues/global_queue.h"
@@ -125,16 +126,16 @@ TYPED_TEST(Fifo, EachItemComesOutOnceAndEachProducersInOrder) {
     }
   };
   const auto consume = [&](std::size_t limit) {
-    std::array<int, kSide> next{};
+    std::array<int, kSide> least{};
     while (ledger.redeemed() < kStressItems) {
       const std::vector<int> items = this->pop_up_to(limit);
       if (items.empty()) std::this_thread::yield();
       for (const int item : items) {
-        int& least = next.at(static_cast<std::size_t>(item / kShare));
-        if (item < least) ++disorders;
-        least = item + 1;
-        ledger.redeem(item);
+        const auto producer = static_cast<std::size_t>(item / kShare);
+        const bool late = item < std::exchange(least.at(producer), item + 1);
+        disorders.fetch_add(static_cast<int>(late), std::memory_order_relaxed);
       }
+      ledger.push_batch(items);
     }
   };
   run_threads(2 * kSide, [&](int index) {
