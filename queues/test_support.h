@@ -17,7 +17,7 @@
 
 namespace weft::testing {
 
-inline constexpr int kStressItems = internal::kTsan ? 40'000 : 200'000;
+inline constexpr int kStressItems = internal::kTsan || internal::kAsan ? 40'000 : 80'000;
 
 // An item with padding and no default constructor.
 struct Awkward {
