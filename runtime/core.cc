@@ -59,13 +59,14 @@ Core::~Core() {
 }
 
 void Core::stop_threads() {
+  factory_.stop();
   {
     const InsideRuntime inside;
     scheduler_.shut_down();
   }
   if (sysmon_.joinable()) sysmon_.join();
   janitor_.stop();
-  factory_.stop();
+  factory_.join();
 }
 
 void Core::for_each(absl::FunctionRef<void(Core&)> visit) {

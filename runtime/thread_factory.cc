@@ -27,6 +27,9 @@ void ThreadFactory::stop() {
   stopping_.store(true, relaxed);
   core_.scheduler().thread_demand().post();
   if (thread_.joinable()) thread_.join();
+}
+
+void ThreadFactory::join() {
   for (Berth& berth : berths_) {
     if (berth.thread.joinable()) berth.thread.join();
   }

@@ -24,8 +24,12 @@ class ThreadFactory {
   // Starts an M for each P, and then keeps spares ready. Throws std::system_error.
   void start();
 
-  // After the scheduler has shut down, and after a failed start() too: joins every thread.
+  // Makes no more threads. It must come before the scheduler shuts down: an M then leaves with
+  // its P, and its berth can serve no other thread.
   void stop();
+
+  // After the scheduler has shut down, and after a failed start() too: joins every M.
+  void join();
 
  private:
   // It outlives its thread, and serves the next: queues and sysmon may still point to the Carrier.
