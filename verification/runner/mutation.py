@@ -29,7 +29,7 @@ def run(options: Options) -> list[Outcome]:
     ]
     print("Running each model once, to see which orders it reaches.", flush=True)
     output = ""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as mutate:
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as mutate:
         for line in mutate.stdout or []:
             print(line, end="", flush=True)
             output += line
