@@ -1,6 +1,7 @@
 """Model checking as a Bazel test. See docs/verification.md."""
 
 load("@rules_cc//cc:defs.bzl", "cc_test")
+load(":model_sources.bzl", "model_sources")
 
 # What the mutation test shares with the models' own.
 _SHARED_ATTRIBUTES = ["shard_count", "target_compatible_with", "timeout", "visibility"]
@@ -10,17 +11,26 @@ def weft_model_test(name, srcs, deps = [], mutate = [], tags = [], size = "mediu
 
     Args:
       name: the test's name.
-      srcs: the models, and each .cc file under test, which must be compiled anew for the checker.
-      deps: libraries whose headers the models include.
+      srcs: the models.
+      deps: the libraries under test. The .cc files of those that use weft::Atomic are compiled
+        again for the checker, with this test's `copts`.
       mutate: source files. With any, the test `<name>_mutation` weakens each of their memory
         orders in turn, and fails for one that no model needs.
       tags: more tags, besides `model`.
       size: as for cc_test.
       **kwargs: passed to cc_test.
     """
+    model_sources(
+        name = name + "_sources",
+        testonly = True,
+        srcs = srcs,
+        tags = ["manual"],
+        visibility = ["//visibility:private"],
+        deps = deps,
+    )
     cc_test(
         name = name,
-        srcs = srcs,
+        srcs = [":%s_sources" % name],
         size = size,
         linkstatic = True,
         tags = tags + ["model"],

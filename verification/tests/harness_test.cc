@@ -18,6 +18,7 @@
 #include "weft/verification/engine/heap.h"
 #include "weft/verification/model.h"
 #include "weft/verification/tests/expectations.h"
+#include "weft/verification/tests/tally.h"
 
 namespace weft::internal {
 namespace {
@@ -355,6 +356,16 @@ struct GlobalsAndThreadLocals {
 
 TEST(Harness, GlobalAtomicsAndThreadLocalsStartAnewInEachExecution) {
   EXPECT_TRUE(passes<GlobalsAndThreadLocals>());
+}
+
+struct CountsInALibrary {
+  static constexpr int kThreads = 2;
+  Tally tally;
+  void thread(int /*index*/) { tally.add_one(); }
+};
+
+TEST(Harness, SeesInsideTheSourceFilesOfADependency) {
+  EXPECT_TRUE(fails_with<CountsInALibrary>("tally.cc"));
 }
 
 }  // namespace
