@@ -179,7 +179,9 @@ class Selector {
     for (const Case* each : cases) {
       if (each->lock() != nullptr) *end++ = each->lock();
     }
-    std::sort(locks, end, std::less<>());
+    // On a short array, std::sort draws a false -Warray-bounds from GCC 12 at -O2.
+    std::make_heap(locks, end, std::less<>());
+    std::sort_heap(locks, end, std::less<>());
     return {locks, std::unique(locks, end)};
   }
 
