@@ -34,7 +34,7 @@ struct Stream {
 };
 
 WEFT_MODEL_TEST(Pipe, OneSlotPassesEachItemOnce, Stream<1>);
-WEFT_MODEL_TEST(Pipe, KeepsOrderAcrossTheWrap, Stream<2>, {.preemptions = 3});
+WEFT_MODEL_TEST(Pipe, KeepsOrderAcrossTheWrap, Stream<2>, {.random_executions = 10'000});
 
 }  // namespace
 }  // namespace example
