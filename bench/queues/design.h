@@ -5,7 +5,7 @@
 //     std::optional<Item> pop();
 //     bool empty() const;                     // Any thread: is there nothing for it to take?
 //   };
-//   const Registration<Mine> kMine("mine", "what it promises less than weft's queues, if
+//   const Registration<Mine> registration("mine", "what it promises less than weft's queues, if
 //   anything");
 //
 // That is a queue that all threads share. These change it:

@@ -30,7 +30,7 @@ using std::chrono::milliseconds;
 
 std::int64_t steps_for(Nanoseconds job) {
   static constexpr std::int64_t kTrialSteps = 100'000;
-  static const Nanoseconds kTrial = [] {
+  static const Nanoseconds trial_time = [] {
     Nanoseconds best = Nanoseconds::max();
     for (int trial = 0; trial < 50; ++trial) {
       const Clock::time_point start = Clock::now();
@@ -39,7 +39,7 @@ std::int64_t steps_for(Nanoseconds job) {
     }
     return best;
   }();
-  return job * kTrialSteps / kTrial;
+  return job * kTrialSteps / trial_time;
 }
 
 enum class Shape : std::uint8_t {

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <functional>
 #include <iostream>
+#include <list>
 #include <span>
 #include <string>
 #include <string_view>
@@ -30,6 +31,8 @@ struct Settings {
 };
 
 struct Case {
+  std::string family() const { return name.substr(0, name.find('/')); }
+
   std::string name;
   int threads;  // That compete for cores.
   std::function<Result(Nanoseconds length)> measure;
@@ -49,11 +52,10 @@ class Plan {
         add_pool_measures(design);
       }
     }
-    const auto measure = [](const Case& each) { return each.name.substr(0, each.name.find('/')); };
-    std::ranges::stable_sort(cases_, {}, measure);
+    cases_.sort([](const Case& a, const Case& b) { return a.family() < b.family(); });
   }
 
-  const std::vector<Case>& cases() const { return cases_; }
+  const std::list<Case>& cases() const { return cases_; }
 
  private:
   std::vector<int> sweep(std::vector<int> full, std::vector<int> quick) const {
@@ -124,7 +126,7 @@ class Plan {
   }
 
   bool quick_;
-  std::vector<Case> cases_;
+  std::list<Case> cases_;
 };
 
 // Returns whether every item came out once.

@@ -34,7 +34,7 @@ void QueueSet::push_batch(std::span<const void* const> items) {
 }
 
 const std::vector<int>& usable_cpus() {
-  static const std::vector<int> kCpus = [] {
+  static const std::vector<int> usable = [] {
     std::vector<int> cpus;
     cpu_set_t mask;
     const bool known = sched_getaffinity(0, sizeof(mask), &mask) == 0;
@@ -44,7 +44,7 @@ const std::vector<int>& usable_cpus() {
     }
     return cpus;
   }();
-  return kCpus;
+  return usable;
 }
 
 void pin_thread(int index) {

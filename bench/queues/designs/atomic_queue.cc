@@ -26,13 +26,13 @@ struct AtomicQueue {
   Overflow& overflow;
 };
 
-const Registration<AtomicQueue> kAtomicQueue(
+const Registration<AtomicQueue> registration(
     "atomic_queue",
     "bounded; a null pointer is not an item; a call spins while an earlier one is descheduled");
 
 #else
 
-const Absent<> kAbsent("atomic_queue", "libatomic-queue-dev");
+const Absent<> absent("atomic_queue", "libatomic-queue-dev");
 
 #endif
 

@@ -45,8 +45,8 @@ struct PlainArray {
   std::array<Item, 1024> items{};
 };
 
-const Registration<MutexDeque> kMutexDeque("mutex_deque", "even empty() takes the lock");
-const Registration<PlainArray> kPlainArray("plain_array", "one thread only, and no check for room");
+const Registration<MutexDeque> mutex_deque("mutex_deque", "even empty() takes the lock");
+const Registration<PlainArray> plain_array("plain_array", "one thread only, and no check for room");
 
 }  // namespace
 }  // namespace weft::bench

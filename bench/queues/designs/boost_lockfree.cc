@@ -21,12 +21,12 @@ struct BoostLockfree {
   boost::lockfree::queue<Item> queue{8192};  // Nodes enough that no measure waits for malloc.
 };
 
-const Registration<BoostLockfree> kBoostLockfree(
+const Registration<BoostLockfree> registration(
     "boost_lockfree", "no batches; keeps its nodes for ever; a 16-bit tag guards against ABA");
 
 #else
 
-const Absent<> kAbsent("boost_lockfree", "libboost-dev");
+const Absent<> absent("boost_lockfree", "libboost-dev");
 
 #endif
 

@@ -22,13 +22,13 @@ struct Moodycamel {
   moodycamel::ConcurrentQueue<Item> queue;
 };
 
-const Registration<Moodycamel> kMoodycamel(
+const Registration<Moodycamel> registration(
     "moodycamel",
     "FIFO only for each producer; a pop may fail while there are items; run without its tokens");
 
 #else
 
-const Absent<> kAbsent("moodycamel", "libconcurrentqueue-dev");
+const Absent<> absent("moodycamel", "libconcurrentqueue-dev");
 
 #endif
 

@@ -22,12 +22,12 @@ struct Taskflow {
   tf::UnboundedWSQ<Item> deque;
 };
 
-const Registration<Taskflow> kTaskflow(
+const Registration<Taskflow> registration(
     "taskflow", "a steal that loses a race reports nothing; a null pointer is not an item");
 
 #else
 
-const Absent<> kAbsent("taskflow", "taskflow 4, from conda-forge");
+const Absent<> absent("taskflow", "taskflow 4, from conda-forge");
 
 #endif
 

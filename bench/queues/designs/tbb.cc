@@ -22,11 +22,12 @@ struct Tbb {
   tbb::concurrent_queue<Item> queue;
 };
 
-const Registration<Tbb> kTbb("tbb", "no batches; a call spins while an earlier one is descheduled");
+const Registration<Tbb> registration(
+    "tbb", "no batches; a call spins while an earlier one is descheduled");
 
 #else
 
-const Absent<> kAbsent("tbb", "libtbb-dev");
+const Absent<> absent("tbb", "libtbb-dev");
 
 #endif
 

@@ -55,12 +55,12 @@ struct Blocks {
   Overflow& overflow;
 };
 
-const Registration<Ring> kRing("weft_ring");
-const Registration<RingWithRunnext> kRingWithRunnext("weft_ring_runnext");
-const Registration<ChaseLev> kChaseLev("weft_chase_lev");
-const Registration<Blocks> kBlocks("weft_block", "thieves cannot reach the owner's current block");
-const Registration<GlobalQueue<Item>> kGlobal("weft_global");
-const Registration<LockFreeQueue<Item>> kLockFree("weft_lock_free");
+const Registration<Ring> ring("weft_ring");
+const Registration<RingWithRunnext> ring_with_runnext("weft_ring_runnext");
+const Registration<ChaseLev> chase_lev("weft_chase_lev");
+const Registration<Blocks> blocks("weft_block", "thieves cannot reach the owner's current block");
+const Registration<GlobalQueue<Item>> global("weft_global");
+const Registration<LockFreeQueue<Item>> lock_free("weft_lock_free");
 
 }  // namespace
 }  // namespace weft::bench
