@@ -22,8 +22,10 @@ constexpr int kStealRounds = kModelBuild ? 1 : 4;
 // A task in runnext usually runs as soon as its waker waits. A thief gives it that long.
 constexpr Duration kRunnextGrace = microseconds(3);
 
-// A thief that keeps seeing runnext used in time naps, and stays a spinner so that no submitter
-// pays to wake it. Work that it could take waits for one nap at most.
+// While other Ps switch this often, a thief that parked would be woken again at once, to find the
+// work gone. So it naps instead, and stays a spinner so that no submitter pays for a wake-up. Work
+// that it could take waits for one nap at most.
+constexpr Duration kLivelySwitch = microseconds(10);
 constexpr Duration kShortestNap = microseconds(20);
 constexpr Duration kLongestNap = microseconds(160);
 
@@ -128,9 +130,7 @@ Task* Machine::steal_leftovers(Processor& thief, Processor& victim) {
   if (!victim.queue.has_next()) return nullptr;
   const std::uint64_t runs = victim.runs.get();
   spin_for(kRunnextGrace);
-  if (victim.runs.get() == runs) return victim.queue.steal_next().value_or(nullptr);
-  saw_lively_runnext_ = true;
-  return nullptr;
+  return victim.runs.get() == runs ? victim.queue.steal_next().value_or(nullptr) : nullptr;
 }
 
 void Machine::run_own_timers(Processor& processor) {
@@ -219,11 +219,22 @@ Processor* Machine::await_processor() {
 
 // There is nothing to run. Returns false at shutdown.
 bool Machine::rest(Processor& processor) {
-  if (!std::exchange(saw_lively_runnext_, false) || !spinning()) return park_with(processor);
+  if (!spinning() || !others_are_lively(processor)) return park_with(processor);
   nap_ = std::clamp(2 * nap_, kShortestNap, kLongestNap);
   sleep_thread_until(std::min(now() + nap_, processor.timers.earliest()));
   processor.start_slice();
   return true;
+}
+
+bool Machine::others_are_lively(const Processor& own) {
+  if (scheduler_.parking().idle() + 1 == scheduler_.procs()) return false;
+  std::uint64_t runs = 0;
+  for (const Processor& other : scheduler_.processors()) {
+    if (&other != &own) runs += other.runs.get();
+  }
+  const TimePoint time = now();
+  const auto switches = static_cast<std::int64_t>(runs - std::exchange(others_runs_, runs));
+  return switches > (time - std::exchange(others_runs_at_, time)) / kLivelySwitch + 1;
 }
 
 bool Machine::park_with(Processor& processor) {

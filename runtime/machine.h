@@ -173,6 +173,7 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
 
   Processor* await_processor();
   bool rest(Processor& processor);
+  bool others_are_lively(const Processor& own);
   bool park_with(Processor& processor);
   TimePoint wake_deadline(const Processor& processor) const;
   void resume_after_idling(Processor& processor);
@@ -181,7 +182,8 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
   Scheduler& scheduler_;
   int switches_until_clock_ = 0;
   TimePoint last_clock_;
-  bool saw_lively_runnext_ = false;  // The last search left a runnext to its fast owner.
+  std::uint64_t others_runs_ = 0;  // The other Ps' switches, as of the last rest.
+  TimePoint others_runs_at_;
   Duration nap_{};
   int blocking_depth_ = 0;
   std::uint64_t calls_ = 0;

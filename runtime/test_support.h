@@ -1,0 +1,135 @@
+// What the runtime's tests share.
+//
+// They show progress by ending: a stalled goroutine hangs its test. Speed is for the benchmarks.
+
+#ifndef WEFT_RUNTIME_TEST_SUPPORT_H_
+#define WEFT_RUNTIME_TEST_SUPPORT_H_
+
+#include <gtest/gtest.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <array>
+#include <atomic>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <ctime>
+#include <fstream>
+#include <string>
+#include <thread>
+
+#include "weft/base/config.h"
+#include "weft/base/fatal.h"
+#include "weft/runtime/runtime.h"
+#include "weft/sync/wait_group.h"
+
+namespace weft::internal {
+
+// A test of this fixture runs with 1, 2 and 8 Ps.
+class WithProcs : public testing::TestWithParam<int> {
+ protected:
+  static Options options() { return {.procs = GetParam()}; }
+};
+
+#define WEFT_WITH_1_2_AND_8_PROCS(Suite)                           \
+  INSTANTIATE_TEST_SUITE_P(Procs, Suite, testing::Values(1, 2, 8), \
+                           testing::PrintToStringParamName())
+
+// A count for a normal build, and a smaller one for a sanitizer, whose fibers are dear.
+constexpr int scaled(int count) { return kTsan || kAsan ? (count + 19) / 20 : count; }
+
+// Runs `body(i)` in `count` goroutines and waits for them.
+template <typename Body>
+void go_and_wait(int count, Body body) {
+  WaitGroup group;
+  group.add(count);
+  for (int i = 0; i < count; ++i) {
+    go([&, i] {
+      body(i);
+      group.done();
+    });
+  }
+  group.wait();
+}
+
+// A loop with no calls. Under TSan its loads are where a held-back signal is delivered.
+inline void spin_until(const std::atomic<bool>& flag) {
+  while (!flag.load()) {
+  }
+}
+
+// Polls from a plain thread, for what no event announces. False after half a minute.
+template <typename Condition>
+bool eventually(Condition holds) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+  while (!holds()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+  return true;
+}
+
+inline std::chrono::nanoseconds cpu_time(clockid_t clock = CLOCK_PROCESS_CPUTIME_ID) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
+// Uses this much CPU time with no call into weft.
+inline void compute_for(std::chrono::nanoseconds amount) {
+  const auto until = cpu_time(CLOCK_THREAD_CPUTIME_ID) + amount;
+  while (cpu_time(CLOCK_THREAD_CPUTIME_ID) < until) {
+    for (std::atomic<int> i = 0; i < 1000;) ++i;
+  }
+}
+
+// A number from /proc/self/status, such as "VmRSS:" in KiB.
+inline std::int64_t process_status(const std::string& field) {
+  std::ifstream status("/proc/self/status");
+  std::int64_t value = -1;
+  for (std::string word; status >> word && value < 0;) {
+    if (word == field) status >> value;
+  }
+  return value;
+}
+
+inline std::int64_t resident_bytes() {
+  return (process_status("VmRSS:") + process_status("VmPTE:")) * 1024;
+}
+
+// Makes a system call fail for this thread and those it creates, as an older kernel or a sandbox
+// would; with `third_argument`, only for that value. It cannot be undone: use it in a death test.
+inline void refuse_system_call(std::uint32_t number, std::uint32_t error,
+                               std::uint32_t third_argument = 0) {
+  const std::uint8_t skip_unless_matching = third_argument != 0 ? 1 : 0;
+  std::array<sock_filter, 6> filter = {{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, third_argument, 0, skip_unless_matching),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  }};
+  const sock_fprog program{filter.size(), filter.data()};
+  check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
+        "this test needs seccomp");
+}
+
+// Matches standard error that is exactly one warning, which contains `text`.
+inline std::string one_warning(const std::string& text) {
+  return "^weft: warning: [^\n]*" + text + "[^\n]*\n$";
+}
+
+// Death tests start a new process rather than fork this one, which has had threads.
+inline const bool kSafeDeathTests = [] {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  return true;
+}();
+
+}  // namespace weft::internal
+
+#endif  // WEFT_RUNTIME_TEST_SUPPORT_H_
