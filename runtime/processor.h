@@ -26,8 +26,9 @@ class Counter {
 };
 
 struct alignas(kCacheLine) Processor : Permit {
-  // A prime, so that it does not fall in step with a program's own cycles.
-  static constexpr int kSlicesBetweenGlobalLooks = kModelBuild ? 2 : 61;
+  // A prime, so that it does not fall in step with a program's own cycles. A preemption and its
+  // turn use up three slices, so with fewer than four the local queue would starve.
+  static constexpr int kSlicesBetweenGlobalLooks = kModelBuild ? 4 : 61;
 
   void start_slice() {
     slices.add();
