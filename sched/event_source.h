@@ -46,7 +46,8 @@ class EventSource {
   // Wakes the waiters of the batch's events, and empties it.
   virtual void deliver(EventBatch& batch) = 0;
 
-  // Ends the collect() that is waiting, or else the next one that would. Async-signal-safe.
+  // Ends the collect() that is waiting, or else the next one that would, and happens before that
+  // call returns. Async-signal-safe.
   virtual void interrupt() = 0;
 };
 

@@ -8,6 +8,7 @@
 #define WEFT_SCHED_IDLE_BELL_H_
 
 #include <cstdint>
+#include <utility>
 
 #include "weft/base/atomic.h"
 #include "weft/base/clock.h"
@@ -72,7 +73,8 @@ class IdleBell {
   bool poll_until(TimePoint deadline) {
     EventSource* source = seat_->source();
     if (source == nullptr || batch_.size != 0) return false;
-    if (seat_->occupied_.exchange(true, relaxed)) return false;
+    // Acquire, with the release below: the last sleeper is done with the source.
+    if (seat_->occupied_.exchange(true, acquire)) return false;
     Mode mode = kQuiet;
     // Release, with the acquire in post().
     if (mode_.compare_exchange_strong(mode, kPolling, release, relaxed)) {
@@ -82,7 +84,8 @@ class IdleBell {
       mode = kPolling;
       mode_.compare_exchange_strong(mode, kQuiet, relaxed, relaxed);
     }
-    seat_->occupied_.store(false, relaxed);
+    // Release, with the acquire above.
+    seat_->occupied_.store(false, release);
     left_seat_ = true;
     return mode != kRinging;
   }
