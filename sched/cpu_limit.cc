@@ -72,7 +72,7 @@ std::vector<std::string> folders(const std::string& root, const Membership& memb
     subtree = subtree == "/" ? "" : unescape(subtree);
     if (!(membership.path + "/").starts_with(subtree + "/")) continue;
     std::string below = membership.path.substr(subtree.size());
-    if (below.starts_with("/..")) continue;  // Outside this cgroup namespace.
+    if ((below + "/").starts_with("/../")) continue;  // Outside this cgroup namespace.
     while (true) {
       found.push_back(root + unescape(mount_point).append(below));
       if (below.empty()) break;
