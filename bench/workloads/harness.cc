@@ -1,6 +1,7 @@
 #include "weft/bench/workloads/harness.h"
 
 #include <charconv>
+#include <cstdlib>
 #include <exception>
 #include <fstream>
 #include <iostream>
@@ -8,6 +9,7 @@
 #include <stdexcept>
 #include <string>
 #include <system_error>
+#include <thread>
 
 namespace weft::bench {
 namespace {
@@ -20,12 +22,12 @@ std::int64_t status_bytes(const std::string& field) {
   throw std::runtime_error("cannot read " + field + " in /proc/self/status");
 }
 
-std::optional<Scale> parse_scale(std::string_view text) {
-  Scale scale;
+std::optional<int> parse_positive(std::string_view text) {
+  int number = 0;
   const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, scale.divisor);
-  if (error != std::errc() || stop != end || scale.divisor < 1) return std::nullopt;
-  return scale;
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || stop != end || number < 1) return std::nullopt;
+  return number;
 }
 
 int bad_usage(std::span<const Workload> workloads) {
@@ -39,15 +41,22 @@ int bad_usage(std::span<const Workload> workloads) {
 
 std::int64_t memory_in_use() { return status_bytes("VmRSS:") + status_bytes("VmPTE:"); }
 
+int procs_from_environment() {
+  const char* const text = std::getenv("WEFT_MAXPROCS");  // NOLINT(*-mt-unsafe): nobody sets it.
+  if (text == nullptr) return static_cast<int>(std::thread::hardware_concurrency());
+  if (const std::optional<int> procs = parse_positive(text)) return *procs;
+  throw std::invalid_argument("WEFT_MAXPROCS is not a positive integer");
+}
+
 int run_command_line(std::span<char* const> arguments, std::span<const Workload> workloads,
                      Launcher launch) {
   if (arguments.size() != 2 && arguments.size() != 3) return bad_usage(workloads);
   const auto workload = std::ranges::find(workloads, arguments[1], &Workload::name);
-  const std::optional<Scale> scale = arguments.size() == 3 ? parse_scale(arguments[2]) : Scale();
-  if (workload == workloads.end() || !scale) return bad_usage(workloads);
+  const std::optional<int> divisor = arguments.size() == 3 ? parse_positive(arguments[2]) : 1;
+  if (workload == workloads.end() || !divisor) return bad_usage(workloads);
 
   try {
-    const Result result = launch(*workload, *scale);
+    const Result result = launch(*workload, {*divisor});
     std::cout << workload->name << ' ' << result.figure << ' ' << workload->unit
               << " checksum=" << result.checksum << '\n';
     return 0;

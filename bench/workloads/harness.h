@@ -48,6 +48,9 @@ class Stopwatch {
 // Resident memory and page tables of this process. Throws if /proc does not tell.
 std::int64_t memory_in_use();
 
+// For schedulers other than weft: WEFT_MAXPROCS, or else the number of CPUs. Throws if it is bad.
+int procs_from_environment();
+
 // Starts a scheduler, runs the workload as its first task, and stops it.
 using Launcher = Result (*)(const Workload&, Scale);
 

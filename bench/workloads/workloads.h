@@ -5,8 +5,8 @@
 //
 //   S::go(f), S::yield(), S::sleep_for(duration), S::procs()
 //   S::WaitGroup, S::Mutex
-//   S::Buffered<T>(capacity), S::Unbuffered<T>()   channel handles: send, recv, close
-//   S::recv_any(a, b, c, d)                        optional: one item from any ready channel
+//   S::Buffered(capacity), S::Unbuffered()   handles to channels of Int: send, recv, close
+//   S::recv_any(a, b, c, d)                  optional: one item from any ready channel
 
 #ifndef WEFT_BENCH_WORKLOADS_WORKLOADS_H_
 #define WEFT_BENCH_WORKLOADS_WORKLOADS_H_
@@ -52,8 +52,8 @@ class Workloads {
   }
 
  private:
-  using Buffered = typename S::template Buffered<Int>;
-  using Unbuffered = typename S::template Unbuffered<Int>;
+  using Buffered = typename S::Buffered;
+  using Unbuffered = typename S::Unbuffered;
   using Milliseconds = std::chrono::milliseconds;
 
   // Go's sync.WaitGroup, with its Go method.
