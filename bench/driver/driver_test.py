@@ -1,0 +1,244 @@
+"""Tests of the driver, on canned data and stand-in programs. Nothing is built or timed."""
+
+import contextlib
+import io
+import json
+import tempfile
+import unittest
+import xml.dom.minidom
+from pathlib import Path
+
+from . import charts, compare, machine, main, page, queue_suite, runtime_suite, table, targets
+from .job import Job, Run
+from .process import Timeout, measure
+from .results import BenchError, Case, Results, Section, Target, parse
+from .stats import Spread, geometric_mean, pairwise_ratio
+
+
+def beside_go(ours, theirs, workloads=("spawn",), **fields):
+    cases = [Case(f"{w}/procs:2", "ns", {"weft": ours, "Go": theirs}) for w in workloads]
+    return Results(sections=[Section("go", "Beside Go", cases=cases)], **fields)
+
+
+class WithFolder(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+
+
+class Statistics(unittest.TestCase):
+    def test_ratios_are_taken_within_rounds(self):
+        # The ratio of the medians would be 1.
+        self.assertEqual(pairwise_ratio([1, 2, 8], [2, 4, 1]), Spread(0.5, 0.5, 8))
+
+    def test_a_zero_gives_no_ratio(self):
+        self.assertIsNone(pairwise_ratio([1], [0]))
+
+    def test_the_mean_is_geometric(self):
+        mean = geometric_mean([Spread(2, 1, 4), Spread(8, 1, 25)])
+        for found, expected in zip((mean.median, mean.low, mean.high), (4, 1, 10)):
+            self.assertAlmostEqual(found, expected)
+
+    def test_numbers_keep_three_digits(self):
+        found = [table.number(x) for x in (0, 0.3301, 1, 99.97, 12345.6)]
+        self.assertEqual(found, ["0", "0.330", "1.00", "100", "12,346"])
+
+
+class Targets(unittest.TestCase):
+    def verdicts(self, results):
+        return {t.claim.partition(":")[0]: t.verdict() for t in targets.judge(results)}
+
+    def test_each_workload_has_its_own_limit(self):
+        found = self.verdicts(beside_go([4], [10], runtime_suite.THROUGHPUT))
+        self.assertEqual(found["spawn"], "met")
+        self.assertEqual(found["pingpong"], "missed")
+        self.assertEqual(found["hogs"], "not measured")
+
+    def test_the_mean_needs_all_nine_and_a_third_of_the_time(self):
+        for ours, count, verdict in ((3, 9, "met"), (4, 9, "missed"), (3, 8, "not measured")):
+            results = beside_go([ours], [10], runtime_suite.THROUGHPUT[:count])
+            self.assertEqual(self.verdicts(results)["Times as fast as Go"], verdict)
+
+    def test_few_cores_are_said_to_show_no_scaling(self):
+        self.assertIn("Two cores cannot show scaling", machine.cautions(2, 0)[0])
+        self.assertEqual(machine.cautions(16, 0), [])
+
+
+class ResultFiles(unittest.TestCase):
+    def test_they_survive_a_round_trip(self):
+        results = beside_go([1.5], [2.0], targets=[Target("a", 1, Spread(2, 1, 3)), Target("b", 1)])
+        self.assertEqual(parse(results.to_json(), "file"), results)
+
+    def test_the_example_in_the_readme_is_valid(self):
+        readme = (Path(__file__).parents[1] / "README.md").read_text()
+        results = parse(readme.split("```json")[1].split("```")[0], "README")
+        self.assertEqual(results.sections[0].cases[0].ratio("Go"), results.targets[0].value)
+
+    def test_a_bad_one_is_refused_with_the_reason(self):
+        good = beside_go([1.5], [2.0]).to_json()
+        for text, reason in (
+            (good[:-9], "line"),
+            ("[]", "no format version"),
+            ('{"format": 2}', "its format is 2"),
+            ('{"format": 1, "quik": true}', "unknown field, quik"),
+            ('{"format": 1, "sections": [{}]}', r"sections\[0\] lacks a field"),
+            (good.replace("1.5", '"fast"'), r"samples.weft\[0\] is not a valid float"),
+            (good.replace("1.5", "NaN"), "not a valid float"),
+        ):
+            with self.assertRaisesRegex(BenchError, "^a.json is not a result file.*" + reason):
+                parse(text, "a.json")
+
+
+class Comparison(unittest.TestCase):
+    def change(self, before, after, **fields):
+        old, new = (Case("c", "u", {"weft": samples}, **fields) for samples in (before, after))
+        return compare.change(old, new, "weft")
+
+    def test_only_a_change_beyond_the_spread_has_a_direction(self):
+        self.assertEqual(self.change([9, 10, 11], [4, 5, 6]), ("-50.0%", "better"))
+        self.assertEqual(self.change([4, 5, 6], [9, 10, 11]), ("+100.0%", "worse"))
+        self.assertEqual(self.change([9, 10, 11], [4, 5, 9]), ("-50.0%", "within the spread"))
+        self.assertEqual(self.change([10], [5]), ("-50.0%", "too few samples"))
+        self.assertEqual(self.change([9, 10, 11], [4, 5, 6], higher_is_better=True)[1], "worse")
+
+    def test_it_tells_what_else_differs(self):
+        old = beside_go([1], [2], ("spawn", "yield"), machine={"CPU": "a"})
+        new = beside_go([3], [2], machine={"CPU": "b"})
+        old.targets, new.targets = targets.judge(old), targets.judge(new)
+        text = compare.render(old, new)
+        for remark in ("CPU: a, then b", "only in the first file: 1", "was met, now missed"):
+            self.assertIn(remark, text)
+
+    def test_unlike_runs_are_refused(self):
+        with self.assertRaisesRegex(BenchError, "quick"):
+            compare.render(beside_go([1], [2]), beside_go([1], [2], quick=True))
+        with self.assertRaisesRegex(BenchError, "no case in common"):
+            compare.render(beside_go([1], [2]), beside_go([1], [2], ("yield",)))
+
+
+class Turns(WithFolder):
+    def take_turns(self, weft, go):
+        programs = {}
+        for name, script in (("weft", weft), ("Go", go)):
+            programs[name] = self.folder / name
+            programs[name].write_text(f"#!/bin/sh\necho {name} >>'{self.folder}/log'\n{script}\n")
+            programs[name].chmod(0o755)
+        trial = runtime_suite.Trial(Section("go", ""), ("weft", "Go"), "spawn", procs=5)
+        return runtime_suite.take_turns(trial, programs, divisor=20, rounds=2)
+
+    def test_subjects_alternate_and_get_the_same_size_and_procs(self):
+        case = self.take_turns(
+            "echo $1 $WEFT_MAXPROCS ns checksum=$2", "echo $1 ${GOMAXPROCS}e+01 ns checksum=$2"
+        )
+        self.assertEqual(case.samples, {"weft": [5, 5], "Go": [50, 50]})
+        self.assertEqual((self.folder / "log").read_text().split(), ["weft", "Go", "Go", "weft"])
+
+    def test_checksums_must_agree(self):
+        with self.assertRaisesRegex(BenchError, "weft gave 1, Go gave 2"):
+            self.take_turns("echo spawn 1 ns checksum=1", "echo spawn 1 ns checksum=2")
+
+    def test_a_failing_peer_is_dropped_but_weft_is_an_error(self):
+        good, bad = "echo spawn 1 ns checksum=1", "echo broken >&2; exit 3"
+        self.assertEqual(self.take_turns(good, bad).missing, {"Go": "exit status 3: broken"})
+        with self.assertRaisesRegex(BenchError, "weft: exit status 3"):
+            self.take_turns(bad, good)
+
+    def test_strange_output_is_refused(self):
+        for output in ("", "spawn nan ns checksum=1\n", "yield 1 ns checksum=1\n", "spawn 1 ns\n"):
+            with self.assertRaisesRegex(BenchError, "unexpected output"):
+                runtime_suite.parse_reading(output, "spawn")
+
+    def test_a_process_that_hangs_is_ended(self):
+        with self.assertRaises(Timeout):
+            measure(["sleep", "600"], timeout=0.05)
+
+
+class Queues(unittest.TestCase):
+    def test_runs_become_cases_and_the_context_notices(self):
+        runs = [
+            {"name": f"steal/{design}/threads:4/iterations:1/manual_time", "real_time": time,
+             "cpu_time": 1, "time_unit": "ns", "oversubscribed": 1, "steal_success": 0.5}
+            for design, time in (("weft_ring", 3), ("tbb", 9))
+        ]
+        context = {"skipped/taskflow": "its headers", "host_name": "h"}
+        report = queue_suite.parse_report(json.dumps({"context": context, "benchmarks": runs}))
+        (case,) = queue_suite.sweep_cases(report)
+        self.assertEqual(table.label(case), "threads:4 (oversubscribed)")
+        self.assertEqual(case.samples, {"weft_ring": [3], "tbb": [9]})
+        self.assertEqual(case.counters["tbb"], {"steal_success": 0.5})
+        self.assertEqual(report.notices, ["The queue taskflow is skipped: it needs its headers."])
+
+    def test_a_failed_run_or_broken_output_is_an_error(self):
+        failed = {"benchmarks": [{"name": "a/b", "error_occurred": True, "error_message": "lost"}]}
+        for text, reason in ((json.dumps(failed), "a/b: lost"), ("{", "cannot read")):
+            with self.assertRaisesRegex(BenchError, reason):
+                queue_suite.parse_report(text)
+
+
+class Page(unittest.TestCase):
+    def test_every_text_is_escaped(self):
+        text = '<x y="z">&'
+        case = Case(text, text, {text: [1, 2], text + "2": [3, 0]}, False, text, {text: text})
+        case.counters = {text: {text: 1}}
+        html = page.render(Results(
+            started=text, machine={text: text}, notices=[text], errors=[text],
+            targets=[Target(text, 1, Spread(1, 1, 1))],
+            sections=[Section(text, text, text, paired, [case]) for paired in (True, False)],
+        ))
+        self.assertNotIn("<x", html)
+        self.assertNotIn('y="z"', html)
+        self.assertIn("&lt;x y=&quot;z&quot;&gt;&amp;", html)
+
+    def test_a_dot_lies_on_the_side_of_parity_that_its_ratio_does(self):
+        for ours, style in ((1, "ahead"), (4, "behind")):
+            chart = charts.ratio_chart(beside_go([ours], [2]).sections[0], "Go")
+            shapes = xml.dom.minidom.parseString(chart).documentElement.childNodes
+            (parity,) = (s for s in shapes if s.getAttribute("class") == "parity")
+            (dot,) = (s for s in shapes if s.tagName == "circle")
+            to_the_left = float(dot.getAttribute("cx")) < float(parity.getAttribute("x1"))
+            self.assertEqual((dot.getAttribute("class"), to_the_left), (style, ours < 2))
+
+
+class CommandLine(WithFolder):
+    def run_main(self, *arguments):
+        messages = io.StringIO()
+        with contextlib.redirect_stderr(messages), contextlib.redirect_stdout(io.StringIO()):
+            try:
+                status = main.main([str(argument) for argument in arguments])
+            except SystemExit as end:
+                status = end.code
+        return status, messages.getvalue()
+
+    def test_bad_arguments_are_named(self):
+        for arguments, reason in (
+            (["--fast"], "unrecognized arguments: --fast"),
+            (["--rounds", "0"], "not a positive integer"),
+            (["--filter", "("], "not a regular expression"),
+            (["--filter", "nosuch"], "matches no job"),
+            (["--compare", self.folder / "a", self.folder / "b"], "cannot read"),
+        ):
+            status, messages = self.run_main(*arguments)
+            self.assertEqual(status, 2)
+            self.assertIn(reason, messages)
+
+    def test_results_are_never_overwritten(self):
+        source, out = self.folder / "a.json", self.folder / "out"
+        source.write_text(beside_go([1], [2]).to_json())
+        self.assertEqual(self.run_main("--report", source, "--out", out), (0, ""))
+        (out / "report.html").write_text("mine")
+        status, messages = self.run_main("--report", source, "--out", out)
+        self.assertEqual((status, (out / "report.html").read_text()), (2, "mine"))
+        self.assertIn("already exists", messages)
+
+    def test_a_failure_is_recorded_and_an_interrupt_stops_the_rest(self):
+        def raising(error):
+            def perform(_):
+                raise error
+            return perform
+
+        errors = {"a": BenchError("broke"), "b": KeyboardInterrupt(), "c": BenchError("unreached")}
+        run = Run({}, 1, True, Results())
+        with contextlib.redirect_stderr(io.StringIO()):
+            main.perform([Job(name, (), raising(error)) for name, error in errors.items()], run)
+        self.assertEqual(run.results.errors, ["a: broke", "interrupted at b"])

@@ -1,0 +1,138 @@
+"""What a run found, and its JSON form."""
+
+import dataclasses
+import json
+import math
+import typing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from .stats import Spread, pairwise_ratio, spread
+
+FORMAT = 1
+
+T = TypeVar("T")
+
+
+class BenchError(Exception):
+    """A failure whose message is all that the user needs."""
+
+
+@dataclass
+class Case:
+    """One piece of work, done by several subjects. Ratios put the first subject over the others."""
+
+    name: str
+    unit: str
+    samples: dict[str, list[float]] = field(default_factory=dict)  # One for each round.
+    higher_is_better: bool = False
+    note: str = ""
+    missing: dict[str, str] = field(default_factory=dict)  # Why a subject has no samples.
+    counters: dict[str, dict[str, float]] = field(default_factory=dict)
+
+    def figure(self, subject: str) -> Spread | None:
+        return spread(self.samples.get(subject, []))
+
+    def ratio(self, subject: str) -> Spread | None:
+        ours: list[float] = next(iter(self.samples.values()), [])
+        return pairwise_ratio(ours, self.samples.get(subject, []))
+
+
+@dataclass
+class Section:
+    name: str
+    title: str
+    about: str = ""
+    paired: bool = True  # Whether subjects took turns, so that ratios are shown.
+    cases: list[Case] = field(default_factory=list)
+
+    def subjects(self) -> list[str]:
+        names = [name for case in self.cases for name in [*case.samples, *case.missing]]
+        return list(dict.fromkeys(names))
+
+    def peers(self) -> list[str]:
+        """The subjects that have a ratio."""
+        return self.subjects()[1:] if self.paired else []
+
+
+@dataclass
+class Target:
+    claim: str
+    limit: float
+    value: Spread | None = None
+    at_least: bool = False
+
+    def verdict(self) -> str:
+        if self.value is None:
+            return "not measured"
+        median = self.value.median
+        met = median >= self.limit if self.at_least else median <= self.limit
+        return "met" if met else "missed"
+
+
+@dataclass
+class Results:
+    format: int = FORMAT
+    started: str = ""
+    quick: bool = False
+    machine: dict[str, str] = field(default_factory=dict)
+    notices: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    targets: list[Target] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+
+    def case(self, section_name: str, case_name: str) -> Case | None:
+        sections = (section for section in self.sections if section.name == section_name)
+        return next((c for s in sections for c in s.cases if c.name == case_name), None)
+
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self), indent=1, allow_nan=False) + "\n"
+
+
+def parse(text: str, source: str) -> Results:
+    try:
+        data = json.loads(text)
+        if not isinstance(data, dict) or "format" not in data:
+            raise ValueError("it has no format version")
+        if data["format"] != FORMAT:
+            raise ValueError(f"its format is {data['format']!r}, and this weft reads {FORMAT}")
+        return _record(Results, data, "results")
+    except (ValueError, OverflowError, RecursionError) as error:
+        raise BenchError(f"{source} is not a result file: {error}") from error
+
+
+def load(path: Path) -> Results:
+    try:
+        return parse(path.read_text(encoding="utf-8", errors="replace"), str(path))
+    except OSError as error:
+        raise BenchError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _record(kind: type[T], data: dict[str, Any], where: str) -> T:
+    """Builds a dataclass from JSON, checking each field against its annotation."""
+    hints = typing.get_type_hints(kind)
+    for key in data.keys() - hints.keys():
+        raise ValueError(f"{where} has an unknown field, {key}")
+    try:
+        return kind(**{key: _value(hints[key], data[key], f"{where}.{key}") for key in data})
+    except TypeError as error:
+        raise ValueError(f"{where} lacks a field: {error}") from error
+
+
+def _value(kind: Any, data: object, where: str) -> object:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if type(None) in arguments:
+        return None if data is None else _value(arguments[0], data, where)
+    if origin is list and isinstance(data, list):
+        return [_value(arguments[0], item, f"{where}[{i}]") for i, item in enumerate(data)]
+    if origin is dict and isinstance(data, dict):
+        return {key: _value(arguments[1], item, f"{where}.{key}") for key, item in data.items()}
+    if dataclasses.is_dataclass(kind) and isinstance(data, dict):
+        return _record(kind, data, where)
+    if kind is float:
+        if isinstance(data, (int, float)) and not isinstance(data, bool) and math.isfinite(data):
+            return float(data)
+    elif type(data) is kind:
+        return data
+    raise ValueError(f"{where} is not a valid {kind.__name__}")
