@@ -7,6 +7,8 @@ from .results import Case, Section
 from .table import extent, label, number
 
 _ROW = 22
+_GAP = 28
+_LETTER = 7  # About the width of one, in a wide font.
 
 
 def _svg(width: int, height: int, title: str, shapes: list[str]) -> str:
@@ -38,15 +40,16 @@ def ratio_chart(section: Section, peer: str) -> str:
     ratios = [(case, r) for case in section.cases if (r := case.ratio(peer)) and r.low > 0]
     if not ratios:
         return ""
-    left, right, width = 330, 880, 960
+    title = f"{section.subjects()[0]} / {peer}"
+    longest = max(len(title), *(len(label(case)) for case, _ in ratios))
+    left, right, width = min(_GAP + longest * _LETTER, 560), 880, 960
     axis = ticks(min(r.low for _, r in ratios), max(r.high for _, r in ratios))
     bottom = _ROW * (len(ratios) + 1)
 
     def x(value: float) -> float:
         return left + (right - left) * math.log(value / axis[0]) / math.log(axis[-1] / axis[0])
 
-    title = f"{section.subjects()[0]} / {peer}"
-    shapes = [_text(left - 16, _ROW / 2, title, "end strong")]
+    shapes = [_text(left - _GAP, _ROW / 2, title, "end strong")]
     for tick in axis:
         shapes.append(_line(x(tick), _ROW, x(tick), bottom, "parity" if tick == 1 else "grid"))
         shapes.append(_text(x(tick), _ROW / 2, f"{tick:g}", "middle faint"))
@@ -55,7 +58,7 @@ def ratio_chart(section: Section, peer: str) -> str:
         ahead = ratio.median >= 1 if case.higher_is_better else ratio.median <= 1
         style = "ahead" if ahead else "behind"
         shapes += [
-            _text(left - 16, y, label(case), "end"),
+            _text(left - _GAP, y, label(case), "end"),
             _line(x(ratio.low), y, x(ratio.high), y, f"range {style}"),
             f'<circle cx="{x(ratio.median):.1f}" cy="{y}" r="4.5" class="{style}">'
             f"<title>{extent(ratio)}</title></circle>",

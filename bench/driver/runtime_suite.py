@@ -22,7 +22,7 @@ _OURS = ("weft", "costs", "Chase-Lev", "one queue")  # A failure of these is an 
 _PRONE_TO_HANG = ("Boost.Fiber", "threads")
 _TUNING = ("GOGC", "GOMEMLIMIT", "GODEBUG")
 
-_GO = Section("go", "Beside Go", "The twelve workloads with default options, at full size on 2 Ps.")
+_GO = Section("go", "Beside Go", "The twelve workloads with default options. Targets are for 2 Ps.")
 _BOOST = Section(
     "boost",
     "Beside Boost.Fiber",

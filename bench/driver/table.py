@@ -19,7 +19,7 @@ def number(value: float) -> str:
 
 
 def extent(value: Spread | None) -> str:
-    if value is None or value.low == value.high:
+    if value is None or number(value.low) == number(value.high):
         return ""
     return f"{number(value.low)} to {number(value.high)}"
 
