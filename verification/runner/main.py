@@ -18,7 +18,8 @@ def run_real_threads(options: Options) -> list[Outcome]:
 
 
 def run_random_programs(options: Options) -> list[Outcome]:
-    passed = project.bazel("test", "//verification/random:random_programs_test")
+    longer = [] if options.quick else ["--test_env=WEFT_RANDOM_SECONDS=20", "--test_timeout=600"]
+    passed = project.bazel("test", *longer, "//verification/random:random_programs_test")
     return [Outcome("random", passed, "seeded programs over channels, select, timers and groups")]
 
 
