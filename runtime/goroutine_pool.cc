@@ -110,6 +110,7 @@ void GoroutinePool::set_name(Goroutine& goroutine, std::string_view name) {
   auto* copy = new char[name.size() + 1];
   copy[name.copy(copy, name.size())] = '\0';
   // Release, with the acquire in copy_name(): publishes the text.
+  // Unmodelled: the pool maps real stacks, so no model runs it. A dump would read half a name.
   goroutine.name.store(copy, release);
 }
 
@@ -123,6 +124,7 @@ void GoroutinePool::drop_name(Goroutine& goroutine) {
 std::string GoroutinePool::copy_name(const Goroutine& goroutine) {
   const std::lock_guard guard(names_lock_);
   // Acquire, with the release in set_name().
+  // Unmodelled: the pool maps real stacks, so no model runs it. A dump would read half a name.
   const char* name = goroutine.name.load(acquire);
   return name != nullptr ? name : "";
 }
@@ -140,6 +142,7 @@ void GoroutinePool::inspect(absl::FunctionRef<bool(Goroutine&)> choose,
       chosen[count++] = &goroutine;
     }
     if (count == 0) return;
+    // Unmodelled: no model runs the pool. The Lease models need this fence in the same steps.
     heavy_fence();  // With the light fence of each lease's tenant.
     for (Goroutine* goroutine : std::span(chosen).first(count)) {
       visit(*goroutine, goroutine->lease.granted());
@@ -160,6 +163,7 @@ void GoroutinePool::trim() {
 void GoroutinePool::empty_caches() {
   SlabPool& pool = stacks(kDefaultStack);
   for (Cache& cache : caches_) cache.lease.request();
+  // Unmodelled: no model runs the pool. The Lease models need this fence in the same steps.
   heavy_fence();  // With the light fence of each lease's tenant.
   for (Cache& cache : caches_) {
     SlotCache<32> taken;
