@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstdlib>
+#include <cstring>
 #include <exception>
 #include <fstream>
 #include <iostream>
@@ -22,10 +23,10 @@ std::int64_t status_bytes(const std::string& field) {
   throw std::runtime_error("cannot read " + field + " in /proc/self/status");
 }
 
-std::optional<int> parse_positive(std::string_view text) {
+std::optional<int> parse_positive(const char* text) {
   int number = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  const char* const end = text + std::strlen(text);
+  const auto [stop, error] = std::from_chars(text, end, number);
   if (error != std::errc() || stop != end || number < 1) return std::nullopt;
   return number;
 }
