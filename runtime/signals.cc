@@ -18,6 +18,7 @@ struct Entry {
   struct sigaction previous{};
   std::array<Atomic<SignalHandler::Filter>, 3> filters;
   Atomic<bool> previous_spent = false;  // It had SA_RESETHAND, and has run.
+  Atomic<int> default_suppressors = 0;
 };
 
 constinit Lock table_lock;
@@ -35,6 +36,7 @@ bool is_fault(int signal, const siginfo_t& info) {
 
 void act_by_default(int signal, const siginfo_t& info) {
   if (signal == SIGURG || signal == SIGCHLD || signal == SIGWINCH || signal == SIGCONT) return;
+  if (entry_for(signal).default_suppressors.load(relaxed) != 0) return;
   struct sigaction action{};
   action.sa_handler = SIG_DFL;
   sigaction(signal, &action, nullptr);
@@ -85,11 +87,13 @@ bool installed(int signal) {
 
 }  // namespace
 
-SignalHandler::SignalHandler(int signal, Filter filter) : signal_(signal) {
+SignalHandler::SignalHandler(int signal, Filter filter, Default default_action)
+    : signal_(signal), default_(default_action) {
   if (signal == 0) return;
   const std::lock_guard guard(table_lock);
   Entry& entry = entry_for(signal);
   ++entry.users;
+  if (default_ == Default::kSuppressed) entry.default_suppressors.fetch_add(1, relaxed);
   for (auto& slot : entry.filters) {
     if (slot.load(relaxed) == nullptr) slot.store(filter, relaxed);
     if (slot.load(relaxed) == filter) break;
@@ -107,6 +111,7 @@ SignalHandler::~SignalHandler() {
   if (signal_ == 0) return;
   const std::lock_guard guard(table_lock);
   Entry& entry = entry_for(signal_);
+  if (default_ == Default::kSuppressed) entry.default_suppressors.fetch_sub(1, relaxed);
   if (--entry.users != 0) return;
   if (installed(signal_)) sigaction(signal_, &entry.previous, nullptr);
   for (auto& slot : entry.filters) slot.store(nullptr, relaxed);

@@ -16,14 +16,18 @@ class SignalHandler {
   // Returns whether the signal was weft's. It runs on the thread's signal stack, if it has one.
   using Filter = bool (*)(const siginfo_t& info);
 
+  // Whether a signal that is passed on, and finds no earlier handler, has its default action.
+  enum class Default : bool { kKept, kSuppressed };
+
   // Signal 0 installs nothing. Runtimes may share a signal, with the same filter or another.
-  SignalHandler(int signal, Filter filter);
+  SignalHandler(int signal, Filter filter, Default default_action = Default::kKept);
   ~SignalHandler();
   SignalHandler(const SignalHandler&) = delete;
   SignalHandler& operator=(const SignalHandler&) = delete;
 
  private:
   int signal_;
+  Default default_;
 };
 
 // Readies the calling thread for weft's signals while it lives: a goroutine's stack may be small or
