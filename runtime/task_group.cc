@@ -1,0 +1,145 @@
+#include "weft/runtime/task_group.h"
+
+#include <mutex>
+#include <stdexcept>
+
+#include "weft/base/fatal.h"
+
+namespace weft {
+namespace {
+
+// Terminates inside a handler, so that the terminate handler can see the exception too.
+[[noreturn]] void terminate_with(const std::exception_ptr& error) {
+  constexpr const char* kWhat = "fatal: a TaskGroup ended with an exception that no wait collected";
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::exception& exception) {
+    internal::warn(kWhat, ": ", exception.what());
+    std::terminate();
+  } catch (...) {
+    internal::warn(kWhat);
+    std::terminate();
+  }
+}
+
+}  // namespace
+
+TaskGroup::TaskGroup(const TaskGroupOptions& options)
+    : TaskGroup(internal::current_core("weft::TaskGroup()"), options) {}
+
+TaskGroup::TaskGroup(Runtime& runtime, const TaskGroupOptions& options)
+    : TaskGroup(internal::core_of(runtime), options) {}
+
+TaskGroup::TaskGroup(internal::Core& core, const TaskGroupOptions& options)
+    : core_(core), limit_(options.limit) {
+  if (limit_ < 0) throw std::invalid_argument("weft: TaskGroupOptions::limit is negative");
+  parent_.emplace(options.parent, PassStopOn{this});
+}
+
+TaskGroup::~TaskGroup() {
+  const bool unwinding = std::uncaught_exceptions() != 0;
+  request_stop();
+  unfinished_.wait();
+  leave_parent();
+  if (const std::exception_ptr error = take_error(); error && !unwinding) terminate_with(error);
+}
+
+// These two are opaque because the standard library's stop state compares thread ids, and a
+// compiler may reuse one that it read before a wait.
+WEFT_OPAQUE void TaskGroup::leave_parent() { parent_.reset(); }
+
+WEFT_OPAQUE void TaskGroup::request_stop() {
+  std::stop_source stop = stop_;  // The request may end the last task, and so the group's life.
+  stop.request_stop();
+}
+
+void TaskGroup::wait() {
+  unfinished_.wait();
+  if (const std::exception_ptr error = take_error()) std::rethrow_exception(error);
+}
+
+bool TaskGroup::wait_within(TimePoint deadline) {
+  if (!unfinished_.wait_until(deadline)) return false;
+  if (const std::exception_ptr error = take_error()) std::rethrow_exception(error);
+  return true;
+}
+
+void TaskGroup::submit(std::unique_ptr<Job> job, GoOptions options, std::source_location origin) {
+  if (options.stack_limit != 0) {
+    internal::check_stack_limit("GoOptions::stack_limit", options.stack_limit);
+  }
+  job->name = options.name;
+  job->stack_limit = options.stack_limit;
+  job->origin = origin;
+
+  unfinished_.add(1);
+  if (limit_ != 0) {
+    const std::lock_guard guard(lock_);
+    if (slots_taken_.get() == limit_) {
+      queued_.push_back(*job.release());
+      return;
+    }
+    ++slots_taken_.mut();
+  }
+  try {
+    start(std::move(job));
+  } catch (...) {
+    finish_task();
+    throw;
+  }
+}
+
+void TaskGroup::start(std::unique_ptr<Job> job) {
+  const GoOptions options{.name = job->name, .stack_limit = job->stack_limit};
+  const std::source_location origin = job->origin;
+  auto body = [this, job = std::move(job)]() mutable { run(std::move(job)); };
+  internal::launch(&core_, &options, std::move(body), origin);
+}
+
+void TaskGroup::run(std::unique_ptr<Job> job) {
+  std::exception_ptr error;
+  try {
+    job->run(stop_);
+  } catch (...) {
+    error = std::current_exception();
+  }
+  if (error) fail(std::exchange(error, nullptr));
+  job.reset();
+  finish_task();
+}
+
+void TaskGroup::finish_task() {
+  while (std::unique_ptr<Job> next = pass_slot_on()) {
+    try {
+      start(std::move(next));
+      break;
+    } catch (...) {  // Its go() has long returned, so the group must report this.
+      fail(std::current_exception());
+    }
+    unfinished_.done();
+  }
+  unfinished_.done();
+}
+
+// Returns the queued task that inherits the caller's slot, or frees the slot.
+std::unique_ptr<TaskGroup::Job> TaskGroup::pass_slot_on() {
+  if (limit_ == 0) return nullptr;
+  const std::lock_guard guard(lock_);
+  if (queued_.empty()) --slots_taken_.mut();
+  return std::unique_ptr<Job>(queued_.pop_front());
+}
+
+void TaskGroup::fail(std::exception_ptr error) {
+  {
+    const std::lock_guard guard(lock_);
+    if (!error_.get()) error_.set(std::move(error));
+  }
+  request_stop();
+}
+
+std::exception_ptr TaskGroup::take_error() {
+  const std::lock_guard guard(lock_);
+  return std::exchange(error_.mut(), nullptr);
+}
+
+}  // namespace weft

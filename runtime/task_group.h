@@ -1,0 +1,146 @@
+// Goroutines that end together: the first exception stops the rest, and no task outlives the group.
+//
+// Any thread, goroutine or member may call anything, except that a member must not wait for its own
+// group. Only the waits and the destructor may change threads. A task and its captures are gone
+// before a wait returns. Stopping is cooperative: a task sees it through its std::stop_token.
+
+#ifndef WEFT_RUNTIME_TASK_GROUP_H_
+#define WEFT_RUNTIME_TASK_GROUP_H_
+
+#include <chrono>
+#include <concepts>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <source_location>
+#include <stop_token>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "weft/base/atomic.h"
+#include "weft/base/clock.h"
+#include "weft/base/intrusive_list.h"
+#include "weft/base/lock.h"
+#include "weft/runtime/runtime.h"
+#include "weft/sync/wait_group.h"
+
+namespace weft {
+
+struct TaskGroupOptions {
+  int limit = 0;                // The most tasks that run at once. 0: no limit.
+  std::stop_token parent = {};  // Its stop request is passed on to the group.
+};
+
+class TaskGroup {
+ public:
+  // A group in the calling goroutine's runtime; outside a goroutine it throws std::logic_error.
+  // A negative limit throws std::invalid_argument.
+  TaskGroup() : TaskGroup(TaskGroupOptions{}) {}
+  explicit TaskGroup(const TaskGroupOptions& options);
+  explicit TaskGroup(Runtime& runtime, const TaskGroupOptions& options = {});
+
+  // Requests a stop and waits. An exception that no wait has collected terminates the process,
+  // unless another is already unwinding the stack.
+  ~TaskGroup();
+
+  TaskGroup(const TaskGroup&) = delete;
+  TaskGroup& operator=(const TaskGroup&) = delete;
+
+  // Starts `function`, which takes a std::stop_token or nothing, and returns void. It never waits:
+  // over the limit, tasks queue in order. After a stop they still run, with a stopped token.
+  template <typename F>
+  void go(F&& function, std::source_location origin = std::source_location::current()) {
+    go(GoOptions{}, std::forward<F>(function), origin);
+  }
+  template <typename F>
+  void go(GoOptions options, F&& function,
+          std::source_location origin = std::source_location::current()) {
+    submit(std::make_unique<JobOf<std::decay_t<F>>>(std::forward<F>(function)), options, origin);
+  }
+
+  // A stop is for good.
+  void request_stop();
+  std::stop_token stop_token() const { return stop_.get_token(); }
+
+  // Waits for every task, then rethrows the first exception since the last wait that did.
+  void wait();
+
+  // As wait(), but false if tasks are left when the time is up. They go on running.
+  template <typename Rep, typename Period>
+  [[nodiscard]] bool wait_for(std::chrono::duration<Rep, Period> timeout) {
+    return wait_within(internal::deadline_after(timeout));
+  }
+  template <typename Clock, typename ClockDuration>
+  [[nodiscard]] bool wait_until(std::chrono::time_point<Clock, ClockDuration> deadline) {
+    return wait_within(internal::to_deadline(deadline));
+  }
+
+ private:
+  struct Job : internal::ListNode<Job> {
+    virtual ~Job() = default;
+    virtual void run(const std::stop_source& stop) = 0;
+
+    std::string name;
+    std::size_t stack_limit = 0;
+    std::source_location origin;
+  };
+
+  template <typename F>
+  struct JobOf final : Job {
+    static constexpr bool kTakesToken = std::invocable<F, std::stop_token>;
+    static_assert(kTakesToken || std::invocable<F>,
+                  "TaskGroup::go needs a callable that takes a std::stop_token or nothing");
+    using Result = std::conditional_t<kTakesToken, std::invoke_result<F, std::stop_token>,
+                                      std::invoke_result<F>>;
+    static_assert(std::is_void_v<typename Result::type>,
+                  "TaskGroup::go needs a callable that returns void: nobody would see its result");
+
+    explicit JobOf(F callable) : function(std::move(callable)) {}
+
+    void run([[maybe_unused]] const std::stop_source& stop) override {
+      if constexpr (kTakesToken) {
+        std::invoke(std::move(function), stop.get_token());
+      } else {
+        std::invoke(std::move(function));
+      }
+    }
+
+    F function;
+  };
+
+  struct PassStopOn {
+    void operator()() const { group->request_stop(); }
+    TaskGroup* group;
+  };
+
+  TaskGroup(internal::Core& core, const TaskGroupOptions& options);
+
+  void submit(std::unique_ptr<Job> job, GoOptions options, std::source_location origin);
+  void start(std::unique_ptr<Job> job);
+  void run(std::unique_ptr<Job> job);
+  void finish_task();
+  std::unique_ptr<Job> pass_slot_on();
+  void fail(std::exception_ptr error);
+  std::exception_ptr take_error();
+  bool wait_within(TimePoint deadline);
+  void leave_parent();
+
+  internal::Core& core_;
+  const int limit_;
+  std::stop_source stop_;
+  WaitGroup unfinished_;  // Queued and running. A task's done() is its last touch of the group.
+
+  internal::Lock lock_;
+  Shared<int> slots_taken_ = 0;  // Counted only under a limit.
+  internal::IntrusiveList<Job> queued_;
+  Shared<std::exception_ptr> error_;
+
+  std::optional<std::stop_callback<PassStopOn>> parent_;
+};
+
+}  // namespace weft
+
+#endif  // WEFT_RUNTIME_TASK_GROUP_H_
