@@ -33,6 +33,11 @@ class IdleCensus {
  public:
   static IdleCensus read() { return IdleCensus(seam::read_idle_census()); }
 
+  // Keeps the count below the number of threads until the matching let_go(), for a wait that
+  // something outside the process can end. Any thread that is not idle may call either.
+  static void hold() { seam::leave_idle(); }
+  static void let_go() { seam::enter_idle(); }
+
   std::uint32_t idle_threads() const { return static_cast<std::uint32_t>(word_); }
   bool operator==(const IdleCensus&) const = default;
 

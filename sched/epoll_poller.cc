@@ -1,0 +1,89 @@
+#include "weft/sched/epoll_poller.h"
+
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "weft/base/fatal.h"
+#include "weft/sched/syscall.h"
+
+namespace weft::internal {
+namespace {
+
+constexpr std::uint64_t kBellKey = 0;
+constexpr long kEpollPwait2Number = 441;  // On every architecture. Older headers lack the name.
+
+constinit Atomic<std::uint64_t> pollers_made = 0;
+
+int control(int epoll, int operation, int fd, std::uint32_t events, std::uint64_t key) {
+  epoll_event event{.events = events, .data = {.u64 = key}};
+  return error_of(system_call([&] { return epoll_ctl(epoll, operation, fd, &event); }));
+}
+
+std::uint32_t flags_of(std::uint32_t events) {
+  constexpr std::uint32_t kBroken = EPOLLHUP | EPOLLERR;
+  std::uint32_t flags = 0;
+  if ((events & (kBroken | EPOLLRDHUP | EPOLLPRI)) != 0) flags |= kReadable | kIrregular;
+  if ((events & EPOLLIN) != 0) flags |= kReadable;
+  if ((events & (kBroken | EPOLLOUT)) != 0) flags |= kWritable;
+  return flags;
+}
+
+}  // namespace
+
+EpollPoller::EpollPoller(TimedWait timed_wait)
+    : Poller(pollers_made.fetch_add(1, relaxed) + 1), timed_wait_(timed_wait) {
+  epoll_ = static_cast<int>(system_call([] { return epoll_create1(EPOLL_CLOEXEC); }));
+  error_ = epoll_ < 0 ? error_of(epoll_) : error_of(bell_.fd());
+  // Level-triggered, so that the bell rings on for the sleeper when another thread sees it first.
+  if (error_ == 0) error_ = control(epoll_, EPOLL_CTL_ADD, bell_.fd(), EPOLLIN, kBellKey);
+}
+
+EpollPoller::~EpollPoller() {
+  if (epoll_ >= 0) close(epoll_);
+}
+
+int EpollPoller::subscribe(int fd, std::uint64_t key) {
+  constexpr std::uint32_t kEvents = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET;
+  const int error = control(epoll_, EPOLL_CTL_ADD, fd, kEvents, key);
+  return error == EEXIST ? control(epoll_, EPOLL_CTL_MOD, fd, kEvents, key) : error;
+}
+
+void EpollPoller::forget(int fd) const { control(epoll_, EPOLL_CTL_DEL, fd, 0, 0); }
+
+void EpollPoller::collect(EventBatch& batch, TimePoint deadline) {
+  std::array<epoll_event, EventBatch::kCapacity> events;  // NOLINT(*-member-init): the kernel does.
+  const long count = wait(events, deadline);
+  if (count == -EINTR) return;
+  if (count < 0) fatal("epoll_wait failed with errno ", -count, ": was weft's descriptor closed?");
+  for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(count))) {
+    if (event.data.u64 != kBellKey) {
+      batch.entries[batch.size++] = {event.data.u64, flags_of(event.events)};
+    } else if (deadline != kNow) {
+      bell_.silence();
+    }
+  }
+}
+
+long EpollPoller::wait(std::span<epoll_event> events, TimePoint deadline) {
+  const int capacity = static_cast<int>(events.size());
+  if (deadline != kNow && deadline != kNever) {
+    const timespec timeout = time_until(deadline);
+    if (timed_wait_.load(relaxed) == TimedWait::kEpollPwait2) {
+      const long count = system_call([&] {
+        return syscall(kEpollPwait2Number, epoll_, events.data(), capacity, &timeout, nullptr, 0);
+      });
+      if (count != -ENOSYS && count != -EPERM) return count;  // Seccomp filters give either.
+      timed_wait_.store(TimedWait::kPpoll, relaxed);
+    }
+    pollfd self{.fd = epoll_, .events = POLLIN, .revents = 0};
+    if (system_call([&] { return ppoll(&self, 1, &timeout, nullptr); }) <= 0) return 0;
+  }
+  const int timeout = deadline == kNever ? -1 : 0;
+  return system_call([&] { return epoll_wait(epoll_, events.data(), capacity, timeout); });
+}
+
+}  // namespace weft::internal

@@ -1,0 +1,47 @@
+// The poller on Linux: edge-triggered epoll, and a bell to end a wait in it.
+
+#ifndef WEFT_SCHED_EPOLL_POLLER_H_
+#define WEFT_SCHED_EPOLL_POLLER_H_
+
+#include <sys/epoll.h>
+
+#include <cstdint>
+#include <span>
+
+#include "weft/base/atomic.h"
+#include "weft/sched/poll_bell.h"
+#include "weft/sched/poller.h"
+
+namespace weft::internal {
+
+class EpollPoller final : public Poller {
+ public:
+  // How to wait until a deadline. Both are precise, where epoll_wait counts in milliseconds. A
+  // kernel that refuses the first (it came with Linux 5.11) gets the second.
+  enum class TimedWait : std::uint8_t { kEpollPwait2, kPpoll };
+
+  explicit EpollPoller(TimedWait timed_wait = TimedWait::kEpollPwait2);
+  ~EpollPoller() override;
+
+  // The errno value that left this poller unusable, or 0.
+  int error() const { return error_; }
+
+  // Needed only if the file stays open under another number: its last close does the same.
+  void forget(int fd) const;
+
+  void collect(EventBatch& batch, TimePoint deadline) override;
+  void interrupt() override { bell_.ring(); }
+
+ private:
+  int subscribe(int fd, std::uint64_t key) override;
+  long wait(std::span<epoll_event> events, TimePoint deadline);
+
+  PollBell bell_;
+  int epoll_ = -1;
+  int error_ = 0;
+  Atomic<TimedWait> timed_wait_;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_SCHED_EPOLL_POLLER_H_
