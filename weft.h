@@ -1,4 +1,4 @@
-// All of weft's runtime: goroutines, channels and synchronisation.
+// All of weft's runtime: goroutines, channels, synchronisation and sockets.
 
 #ifndef WEFT_WEFT_H_
 #define WEFT_WEFT_H_
@@ -8,7 +8,9 @@
 #include "weft/channel/select.h"
 #include "weft/channel/select_list.h"
 #include "weft/channel/ticker.h"
+#include "weft/net/net.h"
 #include "weft/runtime/runtime.h"
+#include "weft/runtime/task_group.h"
 #include "weft/sync/cond_var.h"
 #include "weft/sync/mutex.h"
 #include "weft/sync/once.h"

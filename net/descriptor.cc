@@ -1,0 +1,100 @@
+#include "weft/net/descriptor.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "weft/base/lock.h"
+#include "weft/runtime/carrier.h"
+#include "weft/runtime/core.h"
+#include "weft/runtime/runtime.h"
+
+namespace weft::internal {
+
+absl::StatusOr<EpollPoller*> current_poller() {
+  Carrier* const carrier = Carrier::current();
+  if (carrier == nullptr) return nullptr;
+  EventSource* source = carrier->scheduler().poll_seat().source();
+  if (source == nullptr) [[unlikely]] {
+    int error = 0;
+    const auto make = [&]() -> std::shared_ptr<EventSource> {
+      auto poller = std::make_shared<EpollPoller>();
+      error = poller->error();
+      return error == 0 ? poller : nullptr;
+    };
+    source = carrier->core().event_source(make).get();
+    if (source == nullptr) return errno_status(error);
+  }
+  return static_cast<EpollPoller*>(source);
+}
+
+void RuntimeHost::shield() {
+  if (Machine* machine = Machine::current()) machine->enter();
+}
+
+void RuntimeHost::unshield() {
+  if (Machine* machine = Machine::current()) machine->leave();
+}
+
+void RuntimeHost::await(Event& event) {
+  blocking([&] { event.wait(); });
+}
+
+// A late event may name any state that was ever in use, so states are reused and never freed.
+class Descriptor::Pool {
+ public:
+  static Pooled* take() {
+    {
+      const InsideRuntime inside;
+      const std::lock_guard guard(lock_);
+      if (free_ != nullptr) return std::exchange(free_, free_->next_free);
+    }
+    return new Pooled();
+  }
+
+  static void give(Pooled* pooled) {
+    const InsideRuntime inside;
+    const std::lock_guard guard(lock_);
+    pooled->next_free = std::exchange(free_, pooled);
+  }
+
+ private:
+  static constinit inline Lock lock_;
+  static constinit inline Pooled* free_ = nullptr;
+};
+
+Descriptor::Descriptor(int fd) : pooled_(Pool::take()) { state().open(fd); }
+
+Descriptor::~Descriptor() {
+  close();
+  Pool::give(pooled_);
+}
+
+void Descriptor::close() {
+  const int fd = state().close();
+  if (fd < 0) return;
+  if (owns_path) system_call([&] { return unlink(address.path().c_str()); });
+  system_call([&] { return ::close(fd); });  // Linux frees the number whatever this returns.
+}
+
+absl::Status Descriptor::set_option(int level, int name, int value) {
+  return control([&](int fd) { return setsockopt(fd, level, name, &value, sizeof value); });
+}
+
+SocketAddress Descriptor::local_address() {
+  SocketAddress local;
+  control([&](int fd) { return getsockname(fd, local.data(), &local.size); }).IgnoreError();
+  return local;
+}
+
+absl::Status Descriptor::status_of(IoResult io) {
+  if (io.end == IoEnd::kClosed) return closed_status();
+  if (io.end == IoEnd::kStopped) return stopped_status();
+  if (io.end == IoEnd::kTimedOut) return timed_out_status();
+  return in_context("epoll_ctl", "", errno_status(io.error));
+}
+
+}  // namespace weft::internal

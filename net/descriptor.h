@@ -1,0 +1,106 @@
+// An open, non-blocking descriptor, joined to the poller of whichever runtime waits on it.
+
+#ifndef WEFT_NET_DESCRIPTOR_H_
+#define WEFT_NET_DESCRIPTOR_H_
+
+#include <cerrno>
+#include <stop_token>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "weft/base/event.h"
+#include "weft/net/address.h"
+#include "weft/net/errors.h"
+#include "weft/sched/epoll_poller.h"
+#include "weft/sched/poll_bell.h"
+#include "weft/sched/poll_state.h"
+#include "weft/sched/syscall.h"
+
+namespace weft::internal {
+
+// The poller of the calling goroutine's runtime, which is made on first use. Null on a plain
+// thread.
+absl::StatusOr<EpollPoller*> current_poller();
+
+inline WaitLimit limit_of(const std::stop_token& stop, TimePoint deadline = kNever) {
+  return {deadline, stop.stop_possible() ? &stop : nullptr};
+}
+
+struct RuntimeHost {
+  using Bell = PollBell;
+  static void shield();
+  static void unshield();
+  static void await(Event& event);
+};
+
+// Calls hold a share of it, so its handle may be destroyed as soon as it has been closed. Errors
+// give only the cause.
+class Descriptor {
+ public:
+  // Takes `fd` over.
+  explicit Descriptor(int fd);
+  ~Descriptor();
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+
+  // Repeats the system call `call(fd)` until it gives something other than EAGAIN. A result from 1
+  // to `drained_below` - 1 shows that the next call would block.
+  template <typename Call>
+  absl::StatusOr<std::size_t> perform(const char* what, Direction direction, WaitLimit limit,
+                                      Call call, std::size_t drained_below = 0) {
+    const absl::StatusOr<EpollPoller*> poller = current_poller();
+    if (!poller.ok()) return poller.status();
+    long result = 0;
+    const IoResult io = state().perform({direction, *poller, limit, what}, [&](int fd) {
+      do {
+        result = system_call([&] { return call(fd); });
+      } while (result == -EINTR);
+      if (result == -EAGAIN) return Progress::kBlocked;
+      const bool drained = result > 0 && static_cast<std::size_t>(result) < drained_below;
+      return drained ? Progress::kDrained : Progress::kDone;
+    });
+    if (io.end != IoEnd::kDone) return status_of(io);
+    if (result < 0) return errno_status(error_of(result));
+    return static_cast<std::size_t>(result);
+  }
+
+  // Makes the system call `call(fd)`, which never waits.
+  template <typename Call>
+  absl::Status control(Call call) {
+    int error = 0;
+    const auto use = [&](int fd) { error = error_of(system_call([&] { return call(fd); })); };
+    if (!state().with_fd(use)) return closed_status();
+    return error == 0 ? absl::OkStatus() : errno_status(error);
+  }
+
+  absl::Status set_option(int level, int name, int value);
+  SocketAddress local_address();
+  void set_deadline(Direction direction, TimePoint when) { state().set_deadline(direction, when); }
+  int fd() { return state().fd(); }
+  void close();
+
+  absl::Status describe(std::string_view operation, const absl::Status& cause) const {
+    return cause.ok() ? cause : in_context(operation, address.text(), cause);
+  }
+
+  // Set before the descriptor is shared.
+  SocketAddress address;   // The peer's if it is connected, and otherwise its own.
+  bool owns_path = false;  // Closing removes the file that `address` names.
+
+ private:
+  struct Pooled {
+    PollState<RuntimeHost> state;
+    Pooled* next_free = nullptr;
+  };
+  class Pool;
+
+  static absl::Status status_of(IoResult io);
+  PollState<RuntimeHost>& state() { return pooled_->state; }
+
+  Pooled* pooled_;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_NET_DESCRIPTOR_H_

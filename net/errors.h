@@ -1,0 +1,24 @@
+// The statuses of net's calls. Each message reads "operation subject: cause".
+
+#ifndef WEFT_NET_ERRORS_H_
+#define WEFT_NET_ERRORS_H_
+
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace weft::internal {
+
+// Causes.
+absl::Status errno_status(int error);
+inline absl::Status closed_status() { return absl::CancelledError("the socket is closed"); }
+inline absl::Status stopped_status() { return absl::CancelledError("a stop was requested"); }
+inline absl::Status timed_out_status() { return absl::DeadlineExceededError("deadline exceeded"); }
+
+// Puts the operation and its subject before a cause. Success stays as it is.
+absl::Status in_context(std::string_view operation, std::string_view subject,
+                        const absl::Status& cause);
+
+}  // namespace weft::internal
+
+#endif  // WEFT_NET_ERRORS_H_

@@ -1,0 +1,41 @@
+#include "weft/net/socket.h"
+
+#include "weft/net/descriptor.h"
+
+namespace weft::internal {
+
+Socket& Socket::operator=(Socket&& other) noexcept {
+  if (this != &other) {
+    close();
+    descriptor_ = std::move(other.descriptor_);
+  }
+  return *this;
+}
+
+std::shared_ptr<Descriptor> Socket::share() const {
+  return descriptor_ != nullptr ? descriptor_ : std::make_shared<Descriptor>(-1);
+}
+
+void Socket::close() const {
+  if (descriptor_ != nullptr) share()->close();
+}
+
+void Socket::set_deadline(TimePoint deadline) const {
+  const auto descriptor = share();
+  descriptor->set_deadline(Direction::kRead, deadline);
+  descriptor->set_deadline(Direction::kWrite, deadline);
+}
+
+void Socket::set_read_deadline(TimePoint deadline) const {
+  share()->set_deadline(Direction::kRead, deadline);
+}
+
+void Socket::set_write_deadline(TimePoint deadline) const {
+  share()->set_deadline(Direction::kWrite, deadline);
+}
+
+int Socket::native_handle() const { return share()->fd(); }
+
+std::string Socket::local_address() const { return share()->local_address().text(); }
+
+}  // namespace weft::internal

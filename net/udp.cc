@@ -1,0 +1,73 @@
+#include "weft/net/udp.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+
+#include "weft/net/descriptor.h"
+#include "weft/net/open.h"
+
+namespace weft::net {
+
+using internal::Direction;
+using internal::in_context;
+using internal::limit_of;
+using internal::SocketAddress;
+
+absl::StatusOr<UdpSocket> listen_udp(std::string_view address) {
+  internal::Opened opened = internal::open_bound(address, SOCK_DGRAM);
+  if (!opened.ok()) return in_context("listen_udp", address, opened.status());
+  return UdpSocket(*std::move(opened));
+}
+
+absl::StatusOr<UdpSocket> dial_udp(std::string_view address, TimePoint deadline,
+                                   const std::stop_token& stop) {
+  internal::Opened opened = internal::open_connected(address, SOCK_DGRAM, limit_of(stop, deadline));
+  if (!opened.ok()) return in_context("dial_udp", address, opened.status());
+  return UdpSocket(*std::move(opened));
+}
+
+absl::StatusOr<Datagram> UdpSocket::recv(std::span<char> buffer,
+                                         const std::stop_token& stop) const {
+  const auto descriptor = share();
+  SocketAddress from;
+  bool truncated = false;
+  const auto step = [&](int fd) {
+    iovec part{.iov_base = buffer.data(), .iov_len = buffer.size()};
+    msghdr message{};
+    message.msg_name = from.data();
+    message.msg_namelen = from.size;
+    message.msg_iov = &part;
+    message.msg_iovlen = 1;
+    const ssize_t size = recvmsg(fd, &message, 0);
+    truncated = (message.msg_flags & MSG_TRUNC) != 0;
+    return size;
+  };
+  const auto size = descriptor->perform("socket receive", Direction::kRead, limit_of(stop), step);
+  if (!size.ok()) return descriptor->describe("recv", size.status());
+  return Datagram{.size = *size, .truncated = truncated, .from = from.text()};
+}
+
+absl::Status UdpSocket::send(std::string_view data, const std::stop_token& stop) const {
+  const auto descriptor = share();
+  const auto step = [&](int fd) { return ::send(fd, data.data(), data.size(), MSG_NOSIGNAL); };
+  const auto sent = descriptor->perform("socket send", Direction::kWrite, limit_of(stop), step);
+  return descriptor->describe("send", sent.status());
+}
+
+absl::Status UdpSocket::send_to(std::string_view data, std::string_view address,
+                                const std::stop_token& stop) const {
+  const auto descriptor = share();
+  const auto found = internal::resolve_address(address, limit_of(stop));
+  if (!found.ok()) return in_context("send_to", address, found.status());
+  const auto alike =
+      std::ranges::find(*found, descriptor->address.family(), &SocketAddress::family);
+  const SocketAddress& to = alike != found->end() ? *alike : found->front();
+  const auto step = [&](int fd) {
+    return sendto(fd, data.data(), data.size(), MSG_NOSIGNAL, to.data(), to.size);
+  };
+  const auto sent = descriptor->perform("socket send", Direction::kWrite, limit_of(stop), step);
+  return in_context("send_to", address, sent.status());
+}
+
+}  // namespace weft::net
