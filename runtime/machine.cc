@@ -29,6 +29,11 @@ constexpr Duration kLivelySwitch = microseconds(10);
 constexpr Duration kShortestNap = microseconds(20);
 constexpr Duration kLongestNap = microseconds(160);
 
+// A steal moves cache lines both ways, and one that keeps the thief busy for less than this has
+// cost its victim more than it saved. After a few in a row the thief naps, and lets work build up.
+constexpr Duration kWorthwhileSteal = microseconds(kModelBuild ? 0 : 5);
+constexpr int kVainStealsBeforeNap = 3;
+
 // While readings of the clock come this close together, one switch in kSwitchesPerClock takes one.
 constexpr Duration kQuickRound = microseconds(20);
 constexpr int kSwitchesPerClock = kModelBuild ? 1 : 16;
@@ -61,7 +66,6 @@ Task* Machine::next_task(Task* found) {
       if (!rest(*processor)) break;
       continue;
     }
-    nap_ = {};
     scheduler_.parking().found_work(*this);
     if (!task->is_turn()) return task;
     scheduler_.roster().honour_turn(*this, static_cast<Turn*>(task)->owner);
@@ -107,6 +111,7 @@ Task* Machine::poll_network(Processor& processor) {
 
 Task* Machine::steal(Processor& thief) {
   if (!scheduler_.parking().try_spin(*this)) return nullptr;
+  back_off_after_vain_steals(thief);
   const std::span<Processor> processors = scheduler_.processors();
   for (int round = 1; round <= kStealRounds; ++round) {
     for (StealOrder order(static_cast<std::uint32_t>(processors.size())); !order.done();) {
@@ -116,10 +121,21 @@ Task* Machine::steal(Processor& thief) {
       if (task == nullptr && round == kStealRounds) task = steal_leftovers(thief, victim);
       if (task == nullptr) continue;
       thief.steals.add();
+      stole_at_ = now();
       return in_new_slice(thief, task);
     }
   }
   return nullptr;
+}
+
+void Machine::back_off_after_vain_steals(Processor& thief) {
+  if (stole_at_ == kNever) return;
+  if (now() - std::exchange(stole_at_, kNever) >= kWorthwhileSteal) {
+    vain_steals_ = 0;
+    nap_ = {};
+  } else if (++vain_steals_ >= kVainStealsBeforeNap) {
+    nap(thief);
+  }
 }
 
 // What a victim would rather keep: its due timers, and its runnext.
@@ -220,10 +236,14 @@ Processor* Machine::await_processor() {
 // There is nothing to run. Returns false at shutdown.
 bool Machine::rest(Processor& processor) {
   if (!spinning() || !others_are_lively(processor)) return park_with(processor);
+  nap(processor);
+  return true;
+}
+
+void Machine::nap(Processor& processor) {
   nap_ = std::clamp(2 * nap_, kShortestNap, kLongestNap);
   sleep_thread_until(std::min(now() + nap_, processor.timers.earliest()));
   processor.start_slice();
-  return true;
 }
 
 bool Machine::others_are_lively(const Processor& own) {
@@ -239,6 +259,8 @@ bool Machine::others_are_lively(const Processor& own) {
 
 bool Machine::park_with(Processor& processor) {
   scheduler_.check_drained();
+  vain_steals_ = 0;
+  nap_ = {};
   const TimePoint deadline = wake_deadline(processor);
   processor.idle.store(true, relaxed);
   MachineParking& parking = scheduler_.parking();

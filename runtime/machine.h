@@ -164,6 +164,7 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
   Task* take_own_timers(Processor& processor);
   Task* poll_network(Processor& processor);
   Task* steal(Processor& thief);
+  void back_off_after_vain_steals(Processor& thief);
   Task* steal_leftovers(Processor& thief, Processor& victim);
 
   void run_own_timers(Processor& processor);
@@ -173,6 +174,7 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
 
   Processor* await_processor();
   bool rest(Processor& processor);
+  void nap(Processor& processor);
   bool others_are_lively(const Processor& own);
   bool park_with(Processor& processor);
   TimePoint wake_deadline(const Processor& processor) const;
@@ -184,6 +186,8 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
   TimePoint last_clock_;
   std::uint64_t others_runs_ = 0;  // The other Ps' switches, as of the last rest.
   TimePoint others_runs_at_;
+  TimePoint stole_at_ = kNever;  // Until the next search.
+  int vain_steals_ = 0;
   Duration nap_{};
   int blocking_depth_ = 0;
   std::uint64_t calls_ = 0;

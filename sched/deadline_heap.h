@@ -21,10 +21,15 @@ class DeadlineNode : public ListNode<DeadlineNode> {
 
   TimePoint deadline() const { return deadline_; }
 
+  // A node that will probably reach the top soon after this one, or null. It may have been
+  // destroyed since, so it is only good for a prefetch.
+  const void* upcoming() const { return upcoming_; }
+
  private:
   friend class DeadlineHeap;
 
   TimePoint deadline_;
+  const void* upcoming_ = nullptr;
   DeadlineNode* child_ = nullptr;
   DeadlineNode* sibling_ = nullptr;
   DeadlineNode* before_ = nullptr;  // The previous sibling, or a first child's parent.
@@ -41,20 +46,20 @@ class DeadlineHeap {
   void push(DeadlineNode& node) {
     // One far deadline at the list's end must not turn all nearer ones away.
     if (DeadlineNode* last = in_order_.back(); last != nullptr && earlier(&node, last)) {
-      in_order_.remove(*last);
+      unlist(*last);
       root_ = meld(root_, last);
     }
     if (DeadlineNode* last = in_order_.back(); last != nullptr && earlier(&node, last)) {
       root_ = meld(root_, &node);
     } else {
-      in_order_.push_back(node);
+      append(node);
     }
   }
 
   // A removed node is not pushed again.
   void remove(DeadlineNode& node) {
     if (in_order_.contains(node)) {
-      in_order_.remove(node);
+      unlist(node);
     } else if (&node == root_) {
       root_ = meld_siblings(node.child_);
     } else {
@@ -66,6 +71,26 @@ class DeadlineHeap {
   }
 
  private:
+  static constexpr int kLookAhead = 6;
+
+  void append(DeadlineNode& node) {
+    in_order_.push_back(node);
+    if (trailing_ == nullptr) {
+      trailing_ = &node;
+      gap_ = 1;
+    } else if (gap_ < kLookAhead) {
+      ++gap_;
+    } else {
+      trailing_->upcoming_ = &node;
+      trailing_ = IntrusiveList<DeadlineNode>::next(*trailing_);
+    }
+  }
+
+  void unlist(DeadlineNode& node) {
+    if (trailing_ == &node) trailing_ = nullptr;
+    in_order_.remove(node);
+  }
+
   static bool earlier(const DeadlineNode* a, const DeadlineNode* b) {
     return a->deadline_ < b->deadline_;
   }
@@ -98,6 +123,8 @@ class DeadlineHeap {
   }
 
   IntrusiveList<DeadlineNode> in_order_;
+  DeadlineNode* trailing_ = nullptr;  // In the list, about gap_ places from its end.
+  int gap_ = 0;
   DeadlineNode* root_ = nullptr;
 };
 

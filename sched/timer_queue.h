@@ -56,10 +56,12 @@ class TimerQueue {
     while (count < due.size()) {
       auto* timer = static_cast<Timer*>(heap_.get().top());
       if (timer == nullptr || timer->deadline() > now) break;
+      prefetch_frames_around(timer->upcoming());
       heap_.mut().remove(*timer);
       Resumable* task = timer->waiter_.get()->expire();
       // Release, with the acquire in cancel().
       timer->pending_.store(false, release);
+      __builtin_prefetch(task, 1);
       if (task != nullptr) due[count++] = task;
     }
     publish_earliest();
@@ -67,6 +69,15 @@ class TimerQueue {
   }
 
  private:
+  // Each timer is on another stack, so each costs a page walk and a miss for every line of the
+  // frames that its task will return through. Asked for early, those overlap.
+  static void prefetch_frames_around(const void* timer) {
+    if (timer == nullptr) return;
+    for (std::ptrdiff_t line = -2; line <= 7; ++line) {
+      __builtin_prefetch(static_cast<const std::byte*>(timer) + line * std::ptrdiff_t{kCacheLine}, 1);
+    }
+  }
+
   void publish_earliest() {
     const DeadlineNode* top = heap_.get().top();
     const TimePoint deadline = top != nullptr ? top->deadline() : kNever;
