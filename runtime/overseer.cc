@@ -62,7 +62,9 @@ void Overseer::watch(Processor& processor, TimePoint now, Look& look) {
       again_by = now + kFollowUp;
       break;
     case SliceWatch::Verdict::kTakeComputing:
-      retake(processor, *machine, Roster::Cause::kComputing, /*waiter_first=*/false);
+      if (retake(processor, *machine, Roster::Cause::kComputing, /*waiter_first=*/false)) {
+        watch.note_preemption();
+      }
       again_by = now + kFollowUp;
       break;
   }
@@ -75,8 +77,11 @@ SliceWatch::Sight Overseer::observe(const Processor& processor, Machine& machine
                           processor.timers.earliest() <= now;
   const MachineParking& parking = scheduler_.parking();
   const std::uint64_t slice = processor.slices.get();
-  // A thread that was preempted before is tied up already, and taking its P again costs no other.
-  const int tied_up = machine.preempted() ? 0 : scheduler_.roster().preempted();
+  // A thread that was preempted has left our request unanswered ever since, and taking its P again
+  // ties up no other.
+  const Duration wait = machine.preempted()
+                            ? Duration::zero()
+                            : patience(scheduler_.roster().preempted(), scheduler_.procs());
   return {
       .now = now,
       .slice = slice,
@@ -85,7 +90,7 @@ SliceWatch::Sight Overseer::observe(const Processor& processor, Machine& machine
       .in_task = !machine.lease().inside(),
       .work_waits = work_waits,
       .wanted = work_waits && parking.idle() == 0 && parking.spinning() == 0,
-      .patience = patience(tied_up, scheduler_.procs()),
+      .patience = wait,
   };
 }
 

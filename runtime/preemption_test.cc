@@ -191,7 +191,6 @@ TEST(Threads, GoAwayAfterABurstOfBlockingCalls) {
 }
 
 TEST(Threads, WideCpuWorkEndsOnFew) {
-  if (kTsan || kAsan) GTEST_SKIP() << "slow, and it shares nothing";
   const auto work = [] {
     go_and_wait(60, [](int) { compute_for(30ms); });
     return stats().threads;

@@ -31,7 +31,8 @@ void take_every_kind_of_lock(std::uint64_t step, std::FILE* file, std::mutex& mu
   } catch (const std::exception& error) {
     std::fprintf(file, "%.20s\n", error.what());
   }
-  if (step % 16 == 0) {
+  // TSan cannot see the loader's lock, and reports dlopen on any two threads as a race.
+  if (step % 16 == 0 && !kTsan) {
     void* library = dlopen("libresolv.so.2", RTLD_NOW);
     check(library != nullptr, "dlopen failed");
     dlclose(library);

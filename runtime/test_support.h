@@ -125,10 +125,10 @@ inline std::string one_warning(const std::string& text) {
 }
 
 // Death tests start a new process rather than fork this one, which has had threads.
-inline const bool kSafeDeathTests = [] {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  return true;
-}();
+class SafeDeathTests : public testing::Environment {
+  void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+};
+inline const auto* const kSafeDeathTests = testing::AddGlobalTestEnvironment(new SafeDeathTests);
 
 }  // namespace weft::internal
 

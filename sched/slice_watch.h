@@ -61,6 +61,11 @@ class SliceWatch {
       last_.reset();
       cpu_when_asked_.reset();
     }
+    // After a retake, the P may pass through several threads before a task runs again. Its slice
+    // is timed from our first sight of it, so we keep looking until then.
+    if (changing_hands_ && !sight.in_task) return {Verdict::kLeave, sight.now + kShortestRetry};
+    changing_hands_ = false;
+
     const bool overdue = sight.now - slice_start_ >= kTimeSlice;
     // An unwanted P is taken from a blocked thread in the end too, so that sysmon can sleep.
     if (!sight.work_waits && !overdue) return {};
@@ -78,6 +83,9 @@ class SliceWatch {
     if (left <= Duration::zero() && sight.wanted) return {Verdict::kTakeComputing};
     return {Verdict::kAsk, sight.now + std::max(left, kShortestRetry)};
   }
+
+  // The P was taken from a computing thread.
+  void note_preemption() { changing_hands_ = true; }
 
   bool slice_over(TimePoint now) const { return now - slice_start_ >= kTimeSlice; }
 
@@ -104,6 +112,7 @@ class SliceWatch {
 
   std::uint64_t slice_ = ~std::uint64_t{0};
   TimePoint slice_start_;
+  bool changing_hands_ = false;
   std::uint64_t run_ = 0;
   std::optional<Sample> last_;
   std::optional<Duration> cpu_when_asked_;
