@@ -3,8 +3,9 @@
 #ifndef WEFT_BASE_CONFIG_H_
 #define WEFT_BASE_CONFIG_H_
 
+// A missing file ends the compilation, where an #error would be followed by hundreds more.
 #if __cplusplus < 202002L
-#error "weft needs C++20: compile with -std=c++20 or later"
+#include "weft needs C++20: compile with -std=c++20 or later"
 #endif
 
 #include <cstddef>

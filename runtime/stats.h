@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "weft/base/config.h"
+
 namespace weft {
 
 struct ProcessorStats {
