@@ -9,12 +9,12 @@ def _system_repository_impl(ctx):
 _system_repository = repository_rule(_system_repository_impl, local = True)
 
 # buildifier: disable=unnamed-macro
-def weft_system_repositories(names = ["abseil-cpp", "googletest", "rules_cc"]):
+def weft_system_repositories(names = ["abseil-cpp", "rules_cc"]):
     """Defines each of these repositories from tools/offline, unless it is defined already.
 
     Args:
-      names: by default, what a project that uses weft needs. With no network, Bazel itself also
-        needs "rules_python".
+      names: by default, what a project that uses weft needs. weft_model_test also needs
+        "googletest", and with no network Bazel itself needs "rules_python".
     """
     for name in names:
         if not native.existing_rule(name):

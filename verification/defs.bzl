@@ -6,8 +6,16 @@ load(":model_sources.bzl", "model_sources")
 # What the mutation test shares with the models' own.
 _SHARED_ATTRIBUTES = ["shard_count", "target_compatible_with", "timeout", "visibility"]
 
+# GoogleTest is the calling project's: a plain string in a macro is resolved where it is called. So
+# whatever includes it is compiled there too, except that weft's own models share one copy.
+_IN_WEFT = Label("//verification:model").workspace_name == ""
+_REGISTER_SRCS = [] if _IN_WEFT else [Label("//verification:engine/register.cc")]
+_REGISTER_DEPS = [Label("//verification:register")] if _IN_WEFT else []
+
 def weft_model_test(name, srcs, deps = [], mutate = [], tags = [], size = "medium", **kwargs):
     """A GoogleTest binary of the WEFT_MODEL_TESTs in `srcs` (verification/model.h).
+
+    The calling project must have GoogleTest as @googletest.
 
     Args:
       name: the test's name.
@@ -30,21 +38,22 @@ def weft_model_test(name, srcs, deps = [], mutate = [], tags = [], size = "mediu
     )
     cc_test(
         name = name,
-        srcs = [":%s_sources" % name],
+        srcs = [":%s_sources" % name] + _REGISTER_SRCS,
         size = size,
         linkstatic = True,
         tags = tags + ["model"],
-        deps = deps + [Label("//verification:model"), Label("@googletest//:gtest_main")],
+        deps = deps + _REGISTER_DEPS + [Label("//verification:model"), "@googletest//:gtest_main"],
         **kwargs
     )
     if mutate:
         cc_test(
             name = name + "_mutation",
+            srcs = [Label("//verification/mutation:main.cc")],
             args = ["--model=$(rootpath :%s)" % name] + ["$(rootpaths %s)" % f for f in mutate],
             data = [":" + name] + mutate,
             size = size,
             linkstatic = True,
             tags = tags + ["model"],
-            deps = [Label("//verification/mutation:main")],
+            deps = [Label("//verification/mutation:mutator"), "@googletest//:gtest"],
             **{key: kwargs[key] for key in _SHARED_ATTRIBUTES if key in kwargs}
         )

@@ -81,8 +81,9 @@ def run(options: Options) -> list[Outcome]:
     # A model that fails anyway would seem to catch every fault.
     if not project.bazel("test", "--test_summary=terse", *project.model_targets()):
         raise StageError("the models fail with no fault planted")
-    built = project.build("//verification:model", "//base")
-    archives = [str(built / "verification/libmodel.a"), str(built / "base/libbase.a")]
+    built = project.build("//verification:register", "//verification:model", "//base")
+    names = ["verification/libregister.a", "verification/libmodel.a", "base/libbase.a"]
+    archives = [str(built / name) for name in names]
     libraries = [*archives, "-lgtest_main", "-lgtest", "-pthread"]
 
     caught = 0
