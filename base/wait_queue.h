@@ -20,6 +20,7 @@
 
 #include "weft/base/atomic.h"
 #include "weft/base/intrusive_list.h"
+#include "weft/base/lock.h"
 #include "weft/base/waiter.h"
 
 namespace weft::internal {
@@ -102,6 +103,31 @@ inline WaitEnd Wait::park_within(WaitLimit limit, WaitReason reason) {
   if (winner == nullptr) return WaitEnd::kTimedOut;
   return winner == &watcher ? WaitEnd::kStopped : WaitEnd::kWoken;
 }
+
+// Holds a Lock that its user may let go for a park. Unlike std::unique_lock, it has no checks that
+// throw, and stays in registers.
+class LockHold {
+ public:
+  [[gnu::always_inline]] explicit LockHold(Lock& lock) : lock_(lock) { lock_.lock(); }
+  LockHold(const LockHold&) = delete;
+  LockHold& operator=(const LockHold&) = delete;
+  [[gnu::always_inline]] ~LockHold() {
+    if (held_) lock_.unlock();
+  }
+
+  [[gnu::always_inline]] void lock() {
+    lock_.lock();
+    held_ = true;
+  }
+  [[gnu::always_inline]] void unlock() {
+    held_ = false;
+    lock_.unlock();
+  }
+
+ private:
+  Lock& lock_;
+  bool held_ = true;
+};
 
 // A Wait's place in one queue. Derive from it to carry more.
 class WaitNode : public ListNode<WaitNode> {
@@ -192,8 +218,7 @@ class WaitQueue {
   }
 
   // Joins the queue, unlocks `guard`, and parks until a peer wakes `node`.
-  template <typename Guard>
-  [[gnu::always_inline]] void wait(WaitNode& node, Guard& guard, WaitReason reason) {
+  [[gnu::always_inline]] void wait(WaitNode& node, LockHold& guard, WaitReason reason) {
     Wait wait(Wait::Claimants::kOneQueue);
     push(node, wait);
     guard.unlock();
@@ -201,8 +226,7 @@ class WaitQueue {
   }
 
   // The same within a limit. Unless a peer woke it, it returns with `guard` locked again.
-  template <typename Guard>
-  WaitEnd wait(WaitNode& node, Guard& guard, WaitLimit limit, WaitReason reason) {
+  WaitEnd wait(WaitNode& node, LockHold& guard, WaitLimit limit, WaitReason reason) {
     Wait wait(Wait::Claimants::kMany);
     push(node, wait);
     guard.unlock();

@@ -134,7 +134,7 @@ class ChannelCore {
     [[maybe_unused]] const auto alive = keep_alive_for_retry();
     for (;;) {
       WakeList woken;
-      std::unique_lock guard(lock_);
+      LockHold guard(lock_);
       Transfer transfer = offer(Offer<T>(std::addressof(value)), woken);
       if (transfer == Transfer::kPending) {
         Offer<T> item(std::addressof(value));
@@ -153,7 +153,7 @@ class ChannelCore {
     [[maybe_unused]] const auto alive = keep_alive_for_retry();
     for (;;) {
       WakeList woken;
-      std::unique_lock guard(lock_);
+      LockHold guard(lock_);
       if (take(slot, woken) != Transfer::kPending) return;
       ChannelNode node{{}, std::addressof(slot)};
       receivers_.wait(node, guard, {kReceiving, this});
@@ -345,7 +345,7 @@ class ChannelCore {
     ChannelRef<T> alive;  // A wait that ends early comes back to withdraw.
     for (;;) {
       WakeList woken;
-      std::unique_lock guard(lock_);
+      LockHold guard(lock_);
       if (const Transfer transfer = attempt(woken); transfer != Transfer::kPending) {
         return to_status(transfer);
       }

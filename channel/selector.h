@@ -174,7 +174,9 @@ class Selector {
     Lock* last_ = nullptr;
   };
 
-  static std::span<Lock* const> sorted_locks(std::span<Case* const> cases, Lock** locks) {
+  // Opaque, because GCC warns falsely of std::sort's bounds once it knows that the array is short.
+  WEFT_OPAQUE static std::span<Lock* const> sorted_locks(std::span<Case* const> cases,
+                                                         Lock** locks) {
     Lock** end = locks;
     for (const Case* each : cases) {
       if (each->lock() != nullptr) *end++ = each->lock();

@@ -85,7 +85,7 @@ class Ticker {
   std::optional<TimePoint> wait_within(const std::stop_token* stop) {
     internal::preemption_point();
     while (stop == nullptr || !stop->stop_requested()) {
-      std::unique_lock guard(lock_);
+      internal::LockHold guard(lock_);
       if (period_.get() == Duration::zero()) break;
       if (const auto tick = take()) return tick;
       internal::WaitNode node;

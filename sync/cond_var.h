@@ -28,7 +28,7 @@ class CondVar {
  public:
   // A wait that timed out just before it was notified has yet to withdraw, and needs our lock.
   ~CondVar() {
-    std::unique_lock guard(lock_);
+    internal::LockHold guard(lock_);
     if (!waiters_.has_stragglers()) return;
     internal::Waiter waiter;
     destroyer_.set(&waiter);
@@ -122,7 +122,7 @@ class CondVar {
   }
 
   void withdraw(internal::WaitNode& node) {
-    std::unique_lock guard(lock_);
+    internal::LockHold guard(lock_);
     waiters_.withdraw(node);
     internal::Waiter* const destroyer = waiters_.has_stragglers() ? nullptr : destroyer_.get();
     guard.unlock();

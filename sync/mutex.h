@@ -28,7 +28,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
-#include <mutex>
+#include <mutex>  // IWYU pragma: export
 #include <utility>
 
 #include "weft/base/asymmetric_fence.h"
@@ -37,6 +37,7 @@
 #include "weft/base/fatal.h"
 #include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
+#include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
 
 namespace weft {
@@ -80,7 +81,7 @@ class Mutex {
   static constexpr std::uint16_t kLongestStride = 256;
   static constexpr int kSpinRounds = internal::kModelBuild ? 1 : 12;
   static constexpr int kFirstPause = internal::kModelBuild ? 0 : 8;
-  static constexpr int kLongestPause = 256;
+  static constexpr int kLongestPause = 512;
 
   void set_free() {
     // Release, with the acquire in try_lock(): publishes the critical section.
@@ -101,7 +102,7 @@ class Mutex {
 
   [[gnu::noinline]] void unlock_attentively() {
     do {
-      std::unique_lock guard(guard_);
+      internal::LockHold guard(guard_);
       internal::Waiter* sleeper = nullptr;
       const bool released = attend_to_waiters(sleeper);
       guard.unlock();
@@ -151,15 +152,18 @@ class Mutex {
     if (!queue_.empty()) alert_.store(true, relaxed);
   }
 
-  // Spins only while the mutex keeps changing hands, since a holder that is parked or slow will not
-  // be done soon. The pauses are long so that a busy holder keeps the cache line.
+  // Spins only while the mutex keeps being unlocked, since a holder that is parked or slow will not
+  // be done soon. A holder that relocks in a tight loop is left alone for a while: it does far more
+  // with the cache line to itself than two would, taking it from each other.
   bool spin() {
     int pause = kFirstPause;
     for (int round = 0; round < kSpinRounds; ++round) {
       const std::uint32_t before = unlocks_.load(relaxed);
       for (int i = 0; i < pause; ++i) spin_hint();
-      if (state_.load(relaxed) == State::kFree && try_lock()) return true;
-      if (unlocks_.load(relaxed) == before) break;
+      const std::uint32_t progress = unlocks_.load(relaxed) - before;
+      const bool leave_alone = progress > 1 && pause < kLongestPause;
+      if (!leave_alone && state_.load(relaxed) == State::kFree && try_lock()) return true;
+      if (progress == 0) break;
       pause = std::min(4 * pause, kLongestPause);
     }
     return false;
@@ -178,7 +182,7 @@ class Mutex {
   [[gnu::noinline]] void lock_contended() {
     if (spin()) return;
     Contender self;
-    std::unique_lock guard(guard_);
+    internal::LockHold guard(guard_);
     queue_.push_back(self);
     while (!self.granted.load(relaxed)) {
       const bool is_first = queue_.front() == &self;
@@ -193,7 +197,7 @@ class Mutex {
 
   // These two let the guard go meanwhile, and return whether they took the mutex.
 
-  bool sleep(Contender& self, std::unique_lock<internal::Lock>& guard) {
+  bool sleep(Contender& self, internal::LockHold& guard) {
     internal::Waiter waiter;
     self.sleeper.set(&waiter);
     guard.unlock();
@@ -205,7 +209,7 @@ class Mutex {
 
   // The holder is within a few instructions of letting go, and may not have seen the alert. If it
   // has lost its CPU just there, spinning would only keep it off.
-  bool nap(std::unique_lock<internal::Lock>& guard) {
+  bool nap(internal::LockHold& guard) {
     guard.unlock();
     spin_hint();
     if (state_.load(relaxed) == State::kReleasing) {

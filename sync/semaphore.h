@@ -32,7 +32,7 @@ class Semaphore {
 
   void acquire() {
     internal::preemption_point();
-    std::unique_lock guard(lock_);
+    internal::LockHold guard(lock_);
     if (take()) return;
     internal::WaitNode node;
     waiters_.wait(node, guard, {kWhat, this});
@@ -79,7 +79,7 @@ class Semaphore {
   bool acquire_within(internal::WaitLimit limit) {
     internal::preemption_point();
     if (limit.stopped()) return false;
-    std::unique_lock guard(lock_);
+    internal::LockHold guard(lock_);
     if (take()) return true;
     internal::WaitNode node;
     return waiters_.wait(node, guard, limit, {kWhat, this}) == internal::WaitEnd::kWoken;

@@ -53,7 +53,7 @@ class SharedMutex {
 
   void enter(Role role, const char* what) {
     internal::preemption_point();
-    std::unique_lock guard(lock_);
+    internal::LockHold guard(lock_);
     if (waiters_.looks_empty() && admit(role)) return;
     Applicant applicant{{}, role};
     waiters_.wait(applicant, guard, {what, this});

@@ -46,7 +46,7 @@ class WaitGroup {
   // Waits until the count is zero.
   void wait() {
     internal::preemption_point();
-    std::unique_lock guard(lock_);
+    internal::LockHold guard(lock_);
     if (!must_wait()) return;
     internal::WaitNode node;
     waiters_.wait(node, guard, {kWhat, this});
@@ -81,7 +81,7 @@ class WaitGroup {
 
   bool wait_within(internal::WaitLimit limit) {
     internal::preemption_point();
-    std::unique_lock guard(lock_);
+    internal::LockHold guard(lock_);
     if (!must_wait()) return true;
     internal::WaitNode node;
     return waiters_.wait(node, guard, limit, {kWhat, this}) == internal::WaitEnd::kWoken;
