@@ -291,40 +291,43 @@ TEST(Chan, OnlyCallsThatCouldWaitGiveWay) {
   EXPECT_EQ(hook.times_given_way(), 4);
 }
 
+constexpr int kSides = 3;
+constexpr int kEach = 400;
+
+// Side 0 waits as long as it takes, and the others keep timing out.
+void produce(const Chan<Box>& chan, int side) {
+  for (int i = 0; i < kEach; ++i) {
+    Box box = std::make_unique<int>(side * kEach + i);
+    if (side == 0) chan.send(std::exchange(box, nullptr));
+    // NOLINTNEXTLINE(bugprone-use-after-move): a send that times out leaves the value.
+    while (box != nullptr) static_cast<void>(chan.send_for(std::move(box), 20us));
+  }
+}
+
+void consume(const Chan<Box>& chan, int side, std::vector<std::atomic<int>>& seen) {
+  std::vector<int> last(kSides, -1);
+  for (;;) {
+    const Received<Box> got = side == 0 ? chan.recv(std::stop_token()) : chan.recv_for(20us);
+    if (got.status == ChanStatus::kClosed) return;
+    if (!got) continue;
+    EXPECT_LT(std::exchange(last[**got / kEach], **got), **got);
+    seen[**got].fetch_add(1, std::memory_order_relaxed);
+  }
+}
+
 TEST(ChanStress, EachValueArrivesOnceAndInItsSendersOrder) {
-  constexpr int kSides = 3;
-  constexpr int kEach = 400;
   for (const std::size_t capacity : {0, 1, 16}) {
     const Chan<Box> chan(capacity);
     std::vector<std::atomic<int>> seen(std::size_t{kSides} * kEach);
-    const auto produce = [&](int side) {
-      for (int i = 0; i < kEach; ++i) {
-        Box box = std::make_unique<int>(side * kEach + i);
-        if (side == 0) chan.send(std::exchange(box, nullptr));
-        // NOLINTNEXTLINE(bugprone-use-after-move): a send that times out leaves the value.
-        while (box != nullptr) static_cast<void>(chan.send_for(std::move(box), 20us));
-      }
-    };
-    const auto consume = [&](int side) {
-      std::vector<int> last(kSides, -1);
-      for (;;) {
-        const Received<Box> got = side == 0 ? chan.recv(std::stop_token()) : chan.recv_for(20us);
-        if (got.status == ChanStatus::kClosed) return;
-        if (!got) continue;
-        EXPECT_LT(std::exchange(last[**got / kEach], **got), **got);
-        seen[**got].fetch_add(1, std::memory_order_relaxed);
-      }
-    };
-    {
-      std::vector<std::jthread> consumers;
-      std::vector<std::jthread> producers;
-      for (int side = 0; side < kSides; ++side) {
-        consumers.emplace_back(consume, side);
-        producers.emplace_back(produce, side);
-      }
-      producers.clear();
-      chan.close();
+    std::vector<std::jthread> consumers;
+    std::vector<std::jthread> producers;
+    for (int side = 0; side < kSides; ++side) {
+      consumers.emplace_back(consume, chan, side, std::ref(seen));
+      producers.emplace_back(produce, chan, side);
     }
+    producers.clear();
+    chan.close();
+    consumers.clear();
     EXPECT_EQ(std::count(seen.begin(), seen.end(), 1), kSides * kEach);
   }
 }

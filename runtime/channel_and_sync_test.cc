@@ -17,6 +17,7 @@
 #include "weft/channel/select.h"
 #include "weft/channel/ticker.h"
 #include "weft/runtime/runtime.h"
+#include "weft/runtime/test_support.h"
 #include "weft/sync/cond_var.h"
 #include "weft/sync/mutex.h"
 #include "weft/sync/once.h"
@@ -35,18 +36,24 @@ constexpr int kGoroutines = 8;
 constexpr int kThreads = 2;
 constexpr int kParties = kGoroutines + kThreads;
 
-void in_runtime(const std::function<void()>& main) { run(main); }
+class Mixed : public internal::WithProcs {
+ protected:
+  static void in_runtime(const std::function<void()>& main) { run(main, options()); }
 
-// Runs `body` with each index below kParties, the last few on plain threads.
-void on_goroutines_and_threads(const std::function<void(int)>& body) {
-  std::vector<std::jthread> threads;
-  for (int i = kGoroutines; i < kParties; ++i) threads.emplace_back(body, i);
-  in_runtime([&] {
-    for (int i = 0; i < kGoroutines; ++i) go([&body, i] { body(i); });
-  });
-}
+  // Runs `body` with each index below kParties, the last few on plain threads.
+  static void on_goroutines_and_threads(const std::function<void(int)>& body) {
+    std::vector<std::jthread> threads;
+    for (int i = kGoroutines; i < kParties; ++i) threads.emplace_back(body, i);
+    in_runtime([&] { internal::go_and_wait(kGoroutines, body); });
+  }
+};
 
-TEST(GoroutineChannels, CarryEachValueOnceBetweenGoroutinesAndThreads) {
+using GoroutineChannels = Mixed;
+using GoroutineSync = Mixed;
+WEFT_WITH_1_2_AND_8_PROCS(GoroutineChannels);
+WEFT_WITH_1_2_AND_8_PROCS(GoroutineSync);
+
+TEST_P(GoroutineChannels, CarryEachValueOnceBetweenGoroutinesAndThreads) {
   for (const std::size_t capacity : {0, 3}) {
     const Chan<Box> chan(capacity);
     std::atomic<int> producers = kParties / 2;
@@ -63,7 +70,7 @@ TEST(GoroutineChannels, CarryEachValueOnceBetweenGoroutinesAndThreads) {
   }
 }
 
-TEST(GoroutineChannels, SelectsWithTimeoutsLoseNothing) {
+TEST_P(GoroutineChannels, SelectsWithTimeoutsLoseNothing) {
   const Chan<Box> a;
   const Chan<Box> b;
   std::atomic<int> balance = 0;
@@ -78,7 +85,7 @@ TEST(GoroutineChannels, SelectsWithTimeoutsLoseNothing) {
   EXPECT_EQ(balance, 0);
 }
 
-TEST(GoroutineChannels, OneStopEndsEveryKindOfWait) {
+TEST_P(GoroutineChannels, OneStopEndsEveryKindOfWait) {
   for (int round = 0; round < 10; ++round) {
     std::stop_source stop;
     const std::stop_token token = stop.get_token();
@@ -105,7 +112,7 @@ TEST(GoroutineChannels, OneStopEndsEveryKindOfWait) {
   }
 }
 
-TEST(GoroutineChannels, PollingSelectLetsTheSenderRun) {
+TEST_P(GoroutineChannels, PollingSelectLetsTheSenderRun) {
   in_runtime([] {
     const Chan<int> chan(1);
     go([chan] { chan.send(7); });
@@ -117,7 +124,7 @@ TEST(GoroutineChannels, PollingSelectLetsTheSenderRun) {
   });
 }
 
-TEST(GoroutineChannels, TickerTicksInASelectAndNeverEarly) {
+TEST_P(GoroutineChannels, TickerTicksInASelectAndNeverEarly) {
   in_runtime([] {
     TimePoint last = std::chrono::steady_clock::now();
     Ticker ticker(1ms);
@@ -131,7 +138,7 @@ TEST(GoroutineChannels, TickerTicksInASelectAndNeverEarly) {
   });
 }
 
-TEST(GoroutineSync, LocksExcludeAcrossAYield) {
+TEST_P(GoroutineSync, LocksExcludeAcrossAYield) {
   Mutex mutex;
   SharedMutex shared;
   Semaphore semaphore(1);
@@ -162,7 +169,7 @@ TEST(GoroutineSync, LocksExcludeAcrossAYield) {
 }
 
 // Whenever the hog is not running it holds the mutex, so the waiter needs a hand-off.
-TEST(GoroutineSync, MutexHogDoesNotStarveAWaiter) {
+TEST_P(GoroutineSync, MutexHogDoesNotStarveAWaiter) {
   Mutex mutex;
   bool served = false;
   in_runtime([&] {
@@ -181,7 +188,7 @@ TEST(GoroutineSync, MutexHogDoesNotStarveAWaiter) {
   });
 }
 
-TEST(GoroutineSync, CondVarPassesATurnRound) {
+TEST_P(GoroutineSync, CondVarPassesATurnRound) {
   Mutex mutex;
   CondVar changed;
   int turn = 0;
@@ -197,7 +204,7 @@ TEST(GoroutineSync, CondVarPassesATurnRound) {
   EXPECT_EQ(turn, kParties * 20);
 }
 
-TEST(GoroutineSync, OnceMayWaitWhileOthersQueue) {
+TEST_P(GoroutineSync, OnceMayWaitWhileOthersQueue) {
   Once once;
   int runs = 0;
   on_goroutines_and_threads([&](int /*index*/) {
@@ -209,7 +216,7 @@ TEST(GoroutineSync, OnceMayWaitWhileOthersQueue) {
   });
 }
 
-TEST(GoroutineSync, ObjectsOnAStackMayDieAsSoonAsTheirWaitEnds) {
+TEST_P(GoroutineSync, ObjectsOnAStackMayDieAsSoonAsTheirWaitEnds) {
   in_runtime([] {
     for (int i = 0; i < 200; ++i) {
       WaitGroup group;
