@@ -88,7 +88,8 @@ test_a_fresh_machine_installs_once_and_says_so() {
 test_only_what_is_missing_is_installed() {
   fake_bazel bazel 7.4.0
   fake g++ :
-  echo -n ' libabsl-dev libbenchmark-dev libgtest-dev' >"$machine/packages"
+  echo -n ' libabsl-dev libbenchmark-dev libgtest-dev curl libhttp-parser-dev wrk' \
+    >"$machine/packages"
   run 0 test
   expect err 'installing with apt: relacy-dev$'
   run 0 test --config=clang
