@@ -92,7 +92,7 @@ class Monitor {
       const TimePoint now = clock_.now();
       Look seen = look(Tick{now, due != kNever && now - due > options_.longest_sleep});
       if (seen.activity == Activity::kIdle) seen = last_look(look);
-      if (seen.activity != Activity::kBusy) backoff = Backoff(options_);
+      if (seen.activity == Activity::kActed) backoff = Backoff(options_);
 
       due = seen.again_by;
       if (seen.activity != Activity::kIdle) {
@@ -101,6 +101,7 @@ class Monitor {
       due = std::max(due, now);
       clock_.sleep_until(due);
       dormant_.store(false, relaxed);
+      if (seen.activity == Activity::kIdle && rested_since(now)) backoff = Backoff(options_);
     }
   }
 
@@ -139,6 +140,12 @@ class Monitor {
     Duration longest_;
     int looks_left_;
   };
+
+  // A busy server is idle for a moment thousands of times a second. If each of those brought the
+  // quick looks back, they would never end.
+  bool rested_since(TimePoint start) {
+    return clock_.now() - start >= options_.shortest_sleep * options_.quiet_looks;
+  }
 
   template <typename LookAt>
   Look last_look(LookAt& look) {

@@ -96,6 +96,16 @@ TEST(Monitor, GoesDormantAfterTwoIdleLooksAndHasNotOversleptWhenWoken) {
   EXPECT_EQ(monitor.clock().sleeps, (std::vector<Duration>{20us, kDormant, 20us}));
 }
 
+TEST(Monitor, OnlyALongIdlenessStartsTheScheduleAgain) {
+  for (const Duration idleness : {Duration(100us), Duration(1ms)}) {
+    Monitor<MockClock> monitor({.shortest_sleep = 1ms, .longest_sleep = 8ms, .quiet_looks = 1});
+    run_looks(monitor, 6, [&](int number, Tick tick) {
+      return number == 3 || number == 4 ? Look{Activity::kIdle, tick.now + idleness} : Look{};
+    });
+    EXPECT_EQ(monitor.clock().sleeps.back(), idleness < 1ms ? 4ms : 1ms);
+  }
+}
+
 TEST(Monitor, IdleLookMayStillSetADeadline) {
   Monitor<MockClock> monitor;
   run_looks(monitor, 2, [](int, Tick tick) { return Look{Activity::kIdle, tick.now + 500ms}; });
