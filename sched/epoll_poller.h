@@ -30,6 +30,7 @@ class EpollPoller final : public Poller {
   void forget(int fd) const;
 
   void collect(EventBatch& batch, TimePoint deadline) override;
+  // The kernel orders the write to the bell before the read that silences it.
   void interrupt() override { bell_.ring(); }
 
  private:
