@@ -82,8 +82,8 @@ def parse_arguments() -> argparse.Namespace:
     for stage in arguments.stages:
         if stage not in STAGES:
             parser.error(f"there is no stage {stage}; choose from: {', '.join(STAGES)}")
-    if arguments.update_docs and (arguments.quick or arguments.match):
-        parser.error("the page reports whole, full runs: leave out --quick and --match")
+    if arguments.update_docs and arguments.match:
+        parser.error("the page reports whole runs: leave out --match")
     return arguments
 
 

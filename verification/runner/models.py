@@ -70,4 +70,5 @@ def run(options: Options) -> list[Outcome]:
     )
     header = ["property", "threads", "bound", "systematic", "complete", "random"]
     table = project.markdown_table(header, [search.row() for search in searches])
-    return [Outcome("models", bool(searches), detail, f"{detail}.\n\n{table}")]
+    page = f"The {'quick' if options.quick else 'full'} tier: {detail}.\n\n{table}"
+    return [Outcome("models", bool(searches), detail, page)]
