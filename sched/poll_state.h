@@ -250,9 +250,13 @@ class PollState final : public PollTarget {
       if (side.events.get() != seen) return std::nullopt;
       const Poller::Waiting waiting(*call.poller);
       WaitNode node;
-      if (side.goroutines.wait(node, guard, limit_of(call), {call.what, this}) == WaitEnd::kWoken) {
-        guard.lock();
-      }
+      Wait wait(Wait::Claimants::kMany);
+      const WaitLimit limit = limit_of(call);
+      side.goroutines.push(node, wait);
+      guard.unlock();
+      const WaitEnd end = wait.park_within(limit, {call.what, this});
+      guard.lock();
+      if (end != WaitEnd::kWoken) side.goroutines.withdraw(node);
     }
   }
 
