@@ -18,6 +18,10 @@ extern "C" {
 // that then goes on receives `value`.
 [[gnu::visibility("hidden")]] void* weft_switch_stack(void** save, void* load, void* value);
 [[gnu::visibility("hidden")]] void weft_stack_start();
+
+// Pushes a SavedFrame, stores its address in `*save`, and calls `function(argument)`.
+[[gnu::visibility("hidden")]] void weft_call_as_stopped(void* argument, void (*function)(void*),
+                                                        void** save);
 }
 
 namespace weft::internal {
@@ -88,10 +92,20 @@ class Context {
     }
   }
 
+  // Calls `function` in this context, which is running. Meanwhile it has a saved frame as if it had
+  // stopped here, good for a backtrace but not for a switch.
+  template <typename Function>
+  void call_as_stopped(Function function) {
+    const auto call = [](void* erased) { (*static_cast<Function*>(erased))(); };
+    weft_call_as_stopped(&function, call, &stack_pointer_);
+  }
+
   // Of a stopped context.
   const SavedFrame* saved_frame() const { return static_cast<SavedFrame*>(stack_pointer_); }
 
  private:
+  friend struct DebuggerMap;
+
   void release_sanitizers();
 
   void* stack_pointer_ = nullptr;

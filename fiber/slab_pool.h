@@ -75,6 +75,8 @@ class SlabPool {
   }
 
  private:
+  friend struct DebuggerMap;
+
   using Bits = std::array<std::uint64_t, kMostSlots / 64>;
 
   struct Stock;

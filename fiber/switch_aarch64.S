@@ -4,14 +4,18 @@
 
 .macro save first, second, offset
   stp \first, \second, [sp, #\offset]
-  .cfi_rel_offset \first, \offset
-  .cfi_rel_offset \second, \offset + 8
+  locate \first, \second, \offset
 .endm
 
 .macro load first, second, offset
   ldp \first, \second, [sp, #\offset]
   .cfi_restore \first
   .cfi_restore \second
+.endm
+
+.macro locate first, second, offset
+  .cfi_rel_offset \first, \offset
+  .cfi_rel_offset \second, \offset + 8
 .endm
 
 .macro each_pair action
@@ -47,6 +51,47 @@ weft_switch_stack:  // x0: where to save, x1: what to load, x2: the value to pas
   ret
   .cfi_endproc
   .size weft_switch_stack, . - weft_switch_stack
+
+// The caller looks stopped, as after a switch, for as long as the function runs.
+  .globl weft_call_as_stopped
+  .hidden weft_call_as_stopped
+  .type weft_call_as_stopped, %function
+weft_call_as_stopped:  // x0: the argument, x1: the function, x2: where to save
+  .cfi_startproc
+  sub sp, sp, #160
+  .cfi_adjust_cfa_offset 160
+  each_pair save
+  mov x3, sp
+  str x3, [x2]
+  blr x1
+  each_pair load
+  add sp, sp, #160
+  .cfi_adjust_cfa_offset -160
+  ret
+  .cfi_endproc
+  .size weft_call_as_stopped, . - weft_call_as_stopped
+
+// While the function runs, an unwinder is told that our caller is the one that saved the frame.
+  .globl weft_call_atop
+  .hidden weft_call_atop
+  .type weft_call_atop, %function
+weft_call_atop:  // x0: the argument, x1: the function, x2: a saved frame
+  .cfi_startproc
+  sub sp, sp, #16
+  .cfi_adjust_cfa_offset 16
+  save x19, x30, 0
+  mov x19, x2
+  .cfi_remember_state
+  .cfi_def_cfa x19, 160
+  each_pair locate
+  blr x1
+  .cfi_restore_state
+  load x19, x30, 0
+  add sp, sp, #16
+  .cfi_adjust_cfa_offset -16
+  ret
+  .cfi_endproc
+  .size weft_call_atop, . - weft_call_atop
 
 // A new context starts here, with its entry function in x19.
   .globl weft_stack_start

@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
@@ -13,6 +14,7 @@
 #include <utility>
 
 #include "weft/base/fatal.h"
+#include "weft/fiber/backtrace.h"
 #include "weft/fiber/context.h"
 #include "weft/fiber/stack.h"
 
@@ -39,6 +41,7 @@ class Coroutine {
   }
   void pause() { own_->switch_to(caller_, nullptr, ExceptionState::of_this_thread()); }
   std::byte* guard() const { return slot_.address(); }
+  Context& context() { return *own_; }
 
  private:
   void (*body_)(Coroutine&);
@@ -87,6 +90,42 @@ void a_new_stack_is_aligned_and_its_backtrace_ends() {
   }).step();
 }
 
+constexpr int kNesting = 5;
+std::uintptr_t nested_return_address = 0;
+
+// Each frame has a size of its own, so it can be unwound only with the saved frame pointer.
+WEFT_OPAQUE void nest(int depth, Coroutine& self, void (*innermost)(Coroutine&)) {
+  void* room = __builtin_alloca(static_cast<std::size_t>(depth + 1) * 32);
+  if (depth == 0) {
+    nested_return_address = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
+    innermost(self);
+  } else {
+    nest(depth - 1, self, innermost);
+  }
+  asm volatile("" : : "r"(room) : "memory");
+}
+
+void check_nested_backtrace(Coroutine& coroutine) {
+  Backtrace backtrace;
+  backtrace.take(*coroutine.context().saved_frame());
+  check(std::ranges::count(backtrace.frames(), nested_return_address) == kNesting,
+        "the backtrace lacks the nested calls");
+  check(backtrace.frames().back() - reinterpret_cast<std::uintptr_t>(&weft_stack_start) < 16,
+        "the backtrace does not end where its stack starts");
+}
+
+void a_stopped_context_has_a_backtrace() {
+  Coroutine other([](Coroutine& self) {
+    nest(kNesting, self, [](Coroutine& self) {
+      self.pause();
+      self.context().call_as_stopped([&] { check_nested_backtrace(self); });
+    });
+  });
+  other.step();
+  check_nested_backtrace(other);
+  check(!other.step(), "the coroutine did not end");
+}
+
 void exceptions_stay_with_their_context() {
   Coroutine other([](Coroutine& self) {
     try {
@@ -121,6 +160,7 @@ void both_ends_of_the_guard_fault() {
 int main() {
   weft::internal::registers_survive_on_both_sides();
   weft::internal::a_new_stack_is_aligned_and_its_backtrace_ends();
+  weft::internal::a_stopped_context_has_a_backtrace();
   weft::internal::exceptions_stay_with_their_context();
   weft::internal::both_ends_of_the_guard_fault();
   std::puts("the switch works");

@@ -43,6 +43,52 @@ weft_switch_stack:  // rdi: where to save, rsi: what to load, rdx: the value to 
   .cfi_endproc
   .size weft_switch_stack, . - weft_switch_stack
 
+// The caller looks stopped, as after a switch, for as long as the function runs.
+  .globl weft_call_as_stopped
+  .hidden weft_call_as_stopped
+  .type weft_call_as_stopped, @function
+weft_call_as_stopped:  // rdi: the argument, rsi: the function, rdx: where to save
+  .cfi_startproc
+  save %rbp
+  save %rbx
+  save %r12
+  save %r13
+  save %r14
+  save %r15
+  movq %rsp, (%rdx)
+  subq $8, %rsp  // For alignment.
+  .cfi_adjust_cfa_offset 8
+  callq *%rsi
+  addq $56, %rsp  // The function has preserved the registers.
+  .cfi_adjust_cfa_offset -56
+  .cfi_restore %rbp, %rbx, %r12, %r13, %r14, %r15
+  ret
+  .cfi_endproc
+  .size weft_call_as_stopped, . - weft_call_as_stopped
+
+// While the function runs, an unwinder is told that our caller is the one that saved the frame.
+  .globl weft_call_atop
+  .hidden weft_call_atop
+  .type weft_call_atop, @function
+weft_call_atop:  // rdi: the argument, rsi: the function, rdx: a saved frame
+  .cfi_startproc
+  save %rbx
+  movq %rdx, %rbx
+  .cfi_remember_state
+  .cfi_def_cfa %rbx, 56
+  .cfi_offset %rbp, -16
+  .cfi_offset %rbx, -24
+  .cfi_offset %r12, -32
+  .cfi_offset %r13, -40
+  .cfi_offset %r14, -48
+  .cfi_offset %r15, -56
+  callq *%rsi
+  .cfi_restore_state
+  load %rbx
+  ret
+  .cfi_endproc
+  .size weft_call_atop, . - weft_call_atop
+
 // A new context starts here, with its entry function in rbx.
   .globl weft_stack_start
   .hidden weft_stack_start
