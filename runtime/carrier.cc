@@ -41,6 +41,7 @@ void Carrier::schedule() {
     activate(*static_cast<Goroutine*>(task), *processor());
     scheduler_context_->switch_to(running_->fiber->context, this, *exceptions_);
     finish_switch();
+    if (const Processor* own = processor()) trace<&Tracer::stops>(*own);
   }
 }
 
@@ -54,6 +55,7 @@ inline bool Carrier::can_run_directly(const Task* task) const {
 
 inline void Carrier::activate(Goroutine& goroutine, Processor& processor, Fiber* warm_stack) {
   processor.runs.add();
+  trace<&Tracer::runs>(processor, goroutine);
   goroutine.lease.enter();
   if (goroutine.state() == State::kNew) {
     goroutine.change_state(State::kNew, State::kRunning);
@@ -193,8 +195,15 @@ bool Carrier::park(Waiter& waiter, WaitReason reason, TimePoint deadline) {
   return waiter.finish_wait();
 }
 
-// The goroutine keeps its thread, so this is a blocking call that is known to be slow.
+// There is no switch, but dumps and debuggers expect a waiting goroutine to have a saved frame.
 [[gnu::noinline]] bool Carrier::park_thread(Waiter& waiter, WaitReason reason, TimePoint deadline) {
+  bool woken = false;
+  running_->fiber->context.call_as_stopped([&] { woken = block(waiter, reason, deadline); });
+  return woken;
+}
+
+// The goroutine keeps its thread, so this is a blocking call that is known to be slow.
+bool Carrier::block(Waiter& waiter, WaitReason reason, TimePoint deadline) {
   begin_blocking();
   enter();
   Goroutine& self = begin_wait(reason, State::kWaitingOnThread);
@@ -232,7 +241,10 @@ void Carrier::give_way() { step_aside(Note::kGiveWay); }
     leave();
     return;
   }
-  if (own != nullptr && kind == Note::kGiveWay) own->preemptions.add();
+  if (own != nullptr && kind == Note::kGiveWay) {
+    own->preemptions.add();
+    trace<&Tracer::gives_way>(*own);
+  }
   Goroutine& self = *running_;
   self.change_state(State::kRunning, State::kRunnable);
   note_.kind = kind;

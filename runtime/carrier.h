@@ -66,6 +66,7 @@ class alignas(kCacheLine) Carrier final : public Machine {
   void step_aside(Note::Kind kind);
   bool park_until(Waiter& waiter, WaitReason reason, TimePoint deadline);
   bool park_thread(Waiter& waiter, WaitReason reason, TimePoint deadline);
+  bool block(Waiter& waiter, WaitReason reason, TimePoint deadline);
   Goroutine& begin_wait(WaitReason reason, Goroutine::State state);
   bool end_running();
 

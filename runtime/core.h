@@ -9,6 +9,7 @@
 #include "absl/functional/function_ref.h"
 #include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
+#include "weft/runtime/diagnostics.h"
 #include "weft/runtime/goroutine_pool.h"
 #include "weft/runtime/janitor.h"
 #include "weft/runtime/options.h"
@@ -34,6 +35,7 @@ class Core : public ListNode<Core> {
   const Options& options() const { return options_; }
   Scheduler& scheduler() { return scheduler_; }
   GoroutinePool& pool() { return pool_; }
+  const Diagnostics& diagnostics() const { return diagnostics_; }
   Stats stats();
 
   // This runtime's network poller, which `make` creates on first use. Null if `make` gives null.
@@ -46,6 +48,7 @@ class Core : public ListNode<Core> {
   const Options options_;
   Scheduler scheduler_;
   GoroutinePool pool_;
+  Diagnostics diagnostics_{*this};
   Lock event_source_lock_;
   std::shared_ptr<EventSource> event_source_;
   SignalHandler overflow_handler_;

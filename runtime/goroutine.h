@@ -73,6 +73,8 @@ class Goroutine final : public Resumable, public Task {
   void describe(Message& message) const;
 
  private:
+  friend struct DebuggerMap;
+
   Atomic<State> state_ = State::kFree;
 
  public:

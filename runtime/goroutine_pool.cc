@@ -130,7 +130,8 @@ std::string GoroutinePool::copy_name(const Goroutine& goroutine) {
 }
 
 void GoroutinePool::inspect(absl::FunctionRef<bool(Goroutine&)> choose,
-                            absl::FunctionRef<void(Goroutine&, bool held)> visit) {
+                            absl::FunctionRef<void(Goroutine&, bool held)> visit,
+                            absl::FunctionRef<void()> pause) {
   const std::lock_guard guard(walk_lock_);
   goroutines_.for_each_slab([&](std::span<std::byte> memory) {
     std::array<Goroutine*, SlabPool::kMostSlots> chosen{};
@@ -148,6 +149,7 @@ void GoroutinePool::inspect(absl::FunctionRef<bool(Goroutine&)> choose,
       visit(*goroutine, goroutine->lease.granted());
       goroutine->lease.restore();
     }
+    pause();
   });
 }
 

@@ -68,15 +68,20 @@ class GoroutinePool {
 
   // Calls `visit` with every goroutine that is not free and that `choose` picks, saying whether it
   // is stopped and held so. It stays held for the visits to a few hundred others, so be brief. The
-  // caller must not be a thread that can be suspended.
-  void inspect(absl::FunctionRef<bool(Goroutine&)> choose,
-               absl::FunctionRef<void(Goroutine&, bool held)> visit);
+  // caller must not be a thread that can be suspended. After each slab's visits it calls `pause`,
+  // with none held and their memory still in place.
+  void inspect(
+      absl::FunctionRef<bool(Goroutine&)> choose,
+      absl::FunctionRef<void(Goroutine&, bool held)> visit,
+      absl::FunctionRef<void()> pause = [] {});
 
   // Gives back the memory that has gone unused since the last call: free goroutines and stacks, and
   // the pages below the frames of goroutines that have not run.
   void trim();
 
  private:
+  friend struct DebuggerMap;
+
   static constexpr std::uint64_t kIdBlock = 256;
 
   // Its lease lets the janitor empty it. Its tenant is whoever holds the P.

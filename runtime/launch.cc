@@ -73,6 +73,7 @@ void start_goroutine(void* closure, Body body, std::source_location origin) noex
   if (processor != nullptr) [[likely]] {
     carrier->run_next(processor, goroutine);
   } else {
+    trace<&Tracer::readied_elsewhere>(core.scheduler().processors().front(), goroutine);
     core.scheduler().inject_from_outside(goroutine);
   }
 }

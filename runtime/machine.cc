@@ -122,6 +122,7 @@ Task* Machine::steal(Processor& thief) {
       if (task == nullptr) continue;
       thief.steals.add();
       stole_at_ = now();
+      trace<&Tracer::steals>(thief, victim);
       return in_new_slice(thief, task);
     }
   }
@@ -182,6 +183,7 @@ void Machine::share_surplus(const Processor& processor) {
 }
 
 void Machine::make_runnable_elsewhere(Machine* self, Scheduler& scheduler, Task& task) {
+  trace<&Tracer::readied_elsewhere>(scheduler.processors().front(), task);
   if (self == nullptr) {
     scheduler.inject_from_outside(task);
   } else if (&self->scheduler_ != &scheduler) {

@@ -64,9 +64,11 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
   // A task that was just started or woken runs next, while what it needs is still in cache.
   void run_next(Processor* processor, Task& task) {
     if (processor == nullptr) [[unlikely]] {
+      trace<&Tracer::readied_elsewhere>(scheduler_.processors().front(), task);
       scheduler_.inject(task);
       return;
     }
+    trace<&Tracer::readies>(*processor, task);
     processor->queue.push_next(&task, scheduler_.global());
     scheduler_.parking().notify();
   }

@@ -26,18 +26,23 @@ Processor* Machine::take_idle_processor() {
   if (roster.detached(*this) && scheduler_.parking().evict(take_over)) {
     resume_after_idling(*processor());
   }
-  return processor();
+  Processor* const own = processor();
+  if (own != nullptr) trace<&Tracer::rejoins>(*own, *this);
+  return own;
 }
 
 Processor* Machine::regain_processor(TimePoint deadline) {
   if (Processor* own = take_idle_processor()) return own;
   Roster& roster = scheduler_.roster();
   if (roster.start_waiting(*this)) scheduler_.inject(turn_);
-  return static_cast<Processor*>(roster.await(*this, deadline));
+  auto* const own = static_cast<Processor*>(roster.await(*this, deadline));
+  if (own != nullptr) trace<&Tracer::rejoins>(*own, *this);
+  return own;
 }
 
 void Machine::release_processor() {
   if (processor() == nullptr) return;
+  trace<&Tracer::hands_off>(*processor());
   scheduler_.roster().step_down(*this, /*wait_for_turn=*/false);
   scheduler_.replenish_spares();
 }
@@ -46,6 +51,7 @@ void Machine::yield_processor() {
   if (Processor* own = processor()) {
     const bool timer_due = own->timers.earliest() != kNever && own->timers.earliest() <= now();
     if (timer_due || !own->queue.empty() || !scheduler_.global().empty()) {
+      trace<&Tracer::hands_off>(*own);
       if (scheduler_.roster().step_down(*this, /*wait_for_turn=*/true).queue_turn) {
         scheduler_.inject(turn_);
       }

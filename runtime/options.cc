@@ -67,6 +67,9 @@ Options resolve(Options options) {
     refuse("Options::preempt_signal", options.preempt_signal,
            "0, or a signal that can be caught and does not report a crash");
   }
+  if (options.dump_on_sigquit && options.preempt_signal == SIGQUIT) {
+    refuse("Options::preempt_signal", "SIGQUIT", "another, since dump_on_sigquit is set");
+  }
   return options;
 }
 

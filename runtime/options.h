@@ -33,6 +33,10 @@ struct Options {
 
   // Whether to report, and abort, when no thread of the process can ever run again.
   bool detect_deadlock = true;
+
+  // Whether SIGQUIT prints dump_goroutines() on standard error. The signal then does what it would
+  // have done: it runs the earlier handler, is ignored, or by default ends the process.
+  bool dump_on_sigquit = false;
 };
 
 struct GoOptions {

@@ -101,6 +101,7 @@ bool Overseer::retake(Processor& processor, Machine& machine, Roster::Cause caus
   if (roster.spares() != 0 || roster.waiting() != 0) {
     handoff = roster.retake(processor, machine, cause, waiter_first, [&](bool to_spare) {
       (cause == Roster::Cause::kBlocked ? processor.handoffs : processor.preemptions).add();
+      trace<&Tracer::retaken>(processor, cause == Roster::Cause::kBlocked);
       if (to_spare || !waiter_first) processor.start_slice();
       machine.ask_to_give_way(true);
       if (machine.blocking_call() == 0) machine.host().start_signals();

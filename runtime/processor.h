@@ -10,6 +10,7 @@
 
 #include "weft/base/atomic.h"
 #include "weft/runtime/task.h"
+#include "weft/runtime/tracer.h"
 #include "weft/sched/roster.h"
 #include "weft/sched/timer_queue.h"
 
@@ -38,6 +39,7 @@ struct alignas(kCacheLine) Processor : Permit {
   // Read by thieves and sysmon, and seldom written.
   int index = 0;
   Atomic<bool> idle = false;
+  Tracer* tracer = nullptr;  // Set, with `traced`, before any thread starts.
 
   LocalTasks queue;   // Thieves take from it.
   TimerQueue timers;  // Anyone may expire or cancel them.
@@ -50,7 +52,16 @@ struct alignas(kCacheLine) Processor : Permit {
   Counter handoffs;     // Times it left a blocked thread.
   Counter preemptions;  // Slices that were cut short, by consent or by force.
   Shared<int> slices_until_global_look = kSlicesBetweenGlobalLooks;
+  bool traced = false;  // Here, since every switch has this line in cache.
 };
+
+// Tells the tracer, if there is one, of an event: trace<&Tracer::steals>(thief, victim).
+template <auto kEvent, typename... Details>
+[[gnu::always_inline]] inline void trace(const Processor& processor, const Details&... details) {
+  if (processor.traced) [[unlikely]] {
+    (processor.tracer->*kEvent)(processor, details...);
+  }
+}
 
 }  // namespace weft::internal
 

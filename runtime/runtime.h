@@ -49,7 +49,8 @@ class BlockingScope {
 // A set of Ps, threads and goroutines. Runtimes may follow each other or run side by side.
 class Runtime {
  public:
-  // Throws std::invalid_argument, naming the field, or std::system_error if it gets no threads.
+  // Throws std::invalid_argument, naming the field or the environment variable that is wrong, or
+  // std::system_error if it gets no threads.
   explicit Runtime(Options options = {});
 
   // Waits for every goroutine, so none of them may call it.
@@ -151,7 +152,8 @@ int procs();
 // The counters of the caller's runtime; outside a goroutine it throws std::logic_error.
 Stats stats();
 
-// Describes the goroutines of every runtime in the process. Any thread.
+// Describes the goroutines of every runtime in the process, with their backtraces, and like ones
+// grouped. Any thread, but no signal handler: for that there is Options::dump_on_sigquit.
 void dump_goroutines(std::ostream& out);
 
 }  // namespace weft

@@ -1,0 +1,83 @@
+#include "weft/runtime/dump_signal.h"
+
+#include <csignal>
+#include <cstdint>
+#include <iostream>
+#include <mutex>
+#include <optional>
+
+#include "weft/base/lock.h"
+#include "weft/runtime/chore_thread.h"
+#include "weft/runtime/runtime.h"
+#include "weft/runtime/signals.h"
+
+namespace weft::internal {
+namespace {
+
+// The handler takes a signal only while kListening. So the one that we raise goes on to the earlier
+// handler, and so does a second from a user who tires of waiting for the dump.
+enum class Phase : std::uint8_t { kOff, kListening, kRung };
+
+// These are never destroyed, so a handler cannot outlive them.
+constinit Atomic<Phase> phase = Phase::kOff;
+constinit Event bell;
+
+bool ring(const siginfo_t& /*info*/) {
+  Phase expected = Phase::kListening;
+  if (!phase.compare_exchange_strong(expected, Phase::kRung, relaxed, relaxed)) return false;
+  bell.post();
+  return true;
+}
+
+void dump_and_pass_on() {
+  dump_goroutines(std::cerr);
+  raise(SIGQUIT);
+}
+
+void serve() {
+  // The program may have blocked the signal in every thread of its own.
+  sigset_t quit;
+  sigemptyset(&quit);
+  sigaddset(&quit, SIGQUIT);
+  pthread_sigmask(SIG_UNBLOCK, &quit, nullptr);
+
+  if (phase.load(relaxed) != Phase::kRung) return;
+  dump_and_pass_on();
+  phase.store(Phase::kListening, relaxed);
+}
+
+class Listener {
+ public:
+  Listener() {
+    phase.store(Phase::kListening, relaxed);
+    thread_.emplace("weft-sigquit", bell, Duration::max(), serve);
+  }
+
+  ~Listener() {
+    thread_.reset();
+    if (phase.exchange(Phase::kOff, relaxed) == Phase::kRung) dump_and_pass_on();
+  }
+
+ private:
+  SignalHandler handler_{SIGQUIT, ring};
+  std::optional<ChoreThread> thread_;
+};
+
+constinit Lock users_lock;
+constinit int users = 0;
+constinit Listener* listener = nullptr;  // Not a smart pointer: exit() must not wait for a dump.
+
+}  // namespace
+
+DumpOnSigquit::DumpOnSigquit() {
+  const std::lock_guard guard(users_lock);
+  if (users == 0) listener = new Listener;
+  ++users;
+}
+
+DumpOnSigquit::~DumpOnSigquit() {
+  const std::lock_guard guard(users_lock);
+  if (--users == 0) delete listener;
+}
+
+}  // namespace weft::internal
