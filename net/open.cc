@@ -93,6 +93,11 @@ Opened connect_to(const SocketAddress& address, int type, WaitLimit limit) {
   return status.ok() ? opened : status;
 }
 
+void prefer_ipv4(std::vector<SocketAddress>& addresses) {
+  const auto v4 = std::ranges::find(addresses, AF_INET, &SocketAddress::family);
+  if (v4 != addresses.end()) std::iter_swap(addresses.begin(), v4);
+}
+
 // One address that does not answer must leave time for the others.
 WaitLimit share_of(WaitLimit limit, std::size_t addresses_left) {
   const TimePoint start = now();
@@ -107,9 +112,7 @@ Opened open_bound(std::string_view address, int type) {
   auto candidates = resolve_address(address, {});
   if (!candidates.ok()) return candidates.status();
   // More clients reach a name's IPv4 address. The IPv6 wildcard serves both kinds, and stays first.
-  if (!address.starts_with(':')) {
-    std::ranges::stable_partition(*candidates, [](const auto& a) { return a.family() == AF_INET; });
-  }
+  if (!address.starts_with(':')) prefer_ipv4(*candidates);
   Opened opened;
   for (const SocketAddress& candidate : *candidates) {
     opened = open_socket(candidate.family(), type);
@@ -124,9 +127,7 @@ Opened open_connected(std::string_view address, int type, WaitLimit limit) {
   auto candidates = resolve_address(address, limit);
   if (!candidates.ok()) return candidates.status();
   // UDP cannot tell which address has a listener, so it chooses as open_bound() does.
-  if (type == SOCK_DGRAM) {
-    std::ranges::stable_partition(*candidates, [](const auto& a) { return a.family() == AF_INET; });
-  }
+  if (type == SOCK_DGRAM) prefer_ipv4(*candidates);
   absl::Status first_error;
   std::size_t left = candidates->size();
   for (const SocketAddress& candidate : *candidates) {
