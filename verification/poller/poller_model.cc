@@ -3,10 +3,8 @@
 #include "weft/verification/sync/stand_in_stop.h"
 // The stand-in comes first.
 
-#include <array>
 #include <chrono>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <utility>
 
@@ -125,18 +123,15 @@ struct Host {
 enum class Caller : bool { kThread, kGoroutine };
 
 struct Scene {
-  explicit Scene(bool opened = true) {
-    if (opened) open(1);
-  }
+  Scene() { open(1); }
 
   void open(int file) {
-    if (state == nullptr) state = &storage.emplace();
     kernel.open(file);
-    state->open(kFd);
+    state.open(kFd);
   }
 
   bool close() {
-    if (state->close() != kFd) return false;
+    if (state.close() != kFd) return false;
     kernel.close();
     return true;
   }
@@ -145,33 +140,51 @@ struct Scene {
     std::optional<StandInGoroutine> goroutine;
     if (caller == Caller::kGoroutine) goroutine.emplace();
     const IoCall call{Direction::kRead, goroutine ? &kernel : nullptr, limit};
-    return state->perform(call, [&](int /*fd*/) { return kernel.read(file, received); }).end;
+    return state.perform(call, [&](int /*fd*/) { return kernel.read(file, received); }).end;
   }
 
   void check() const { WEFT_MODEL_ASSERT(!kernel.has_waiters()); }
 
   Kernel kernel;
-  std::optional<PollState<Host>> storage;
-  PollState<Host>* state = nullptr;
+  PollState<Host> state;
   int received = 0;
 };
 
-// The reads after the first may wait before they try. The poller may never have met the state.
+// Dispatch reads the target before any lock of the target's can order anything.
+struct NewTarget {
+  static constexpr int kThreads = 2;
+
+  struct Target final : PollTarget {
+    void on_event(std::uint32_t /*generation*/, std::uint32_t /*flags*/) override {
+      WEFT_MODEL_ASSERT(made.get());
+    }
+    Shared<bool> made = true;
+  };
+
+  void thread(int index) {
+    if (index == 1) return kernel.poll_once();
+    kernel.open(1);
+    kernel.arrive();
+    kernel.watch(kFd, target.emplace().key(0));
+  }
+
+  Kernel kernel;
+  std::optional<Target> target;
+};
+WEFT_MODEL_TEST(Poller, WatchPublishesTheTarget, NewTarget);
+
+// The reads after the first may wait before they try.
 struct BytesThenTheEnd : Scene {
   static constexpr int kThreads = 3;
-  BytesThenTheEnd() : Scene(/*opened=*/false) {}
 
   void thread(int index) {
     if (index == 0) {
-      open(1);
-      opened.post();
       for (int before = -1; before != received;) {
         before = received;
         WEFT_MODEL_ASSERT(read() == IoEnd::kDone);
       }
       WEFT_MODEL_ASSERT(received == 2);
     } else if (index == 1) {
-      opened.wait();
       kernel.arrive();
       kernel.arrive();
       kernel.hang_up();
@@ -179,8 +192,6 @@ struct BytesThenTheEnd : Scene {
       kernel.poll_to_the_end();
     }
   }
-
-  Event opened;
 };
 WEFT_MODEL_TEST(Poller, NoEdgeIsLostEvenWhenAReadIsSkipped, BytesThenTheEnd);
 
@@ -199,7 +210,7 @@ struct ReadinessDeadlineAndClose : Scene {
       kernel.arrive();
       kernel.poll_once();
     } else if (index == 2) {
-      state->set_deadline(Direction::kRead, deadline);
+      state.set_deadline(Direction::kRead, deadline);
     } else {
       WEFT_MODEL_ASSERT(close());
       kernel.open(2);
@@ -216,7 +227,7 @@ template <Caller Who>
 struct DeadlineMoves : Scene {
   static constexpr int kThreads = 2;
   const TimePoint start = model::now();
-  DeadlineMoves() { state->set_deadline(Direction::kRead, start + 1ms); }
+  DeadlineMoves() { state.set_deadline(Direction::kRead, start + 1ms); }
 
   void thread(int index) {
     if (index == 0) {
@@ -224,9 +235,9 @@ struct DeadlineMoves : Scene {
       WEFT_MODEL_ASSERT(model::now() >= start + 2ms);
       return;
     }
-    state->set_deadline(Direction::kRead, kNever);
+    state.set_deadline(Direction::kRead, kNever);
     model::advance_clock(1ms);
-    state->set_deadline(Direction::kRead, start + 2ms);
+    state.set_deadline(Direction::kRead, start + 2ms);
     model::advance_clock(1ms);
   }
 };
@@ -279,7 +290,7 @@ struct LateEvent : Scene {
     close();
     open(2);
     const StandInGoroutine goroutine;
-    const IoResult result = state->perform({Direction::kRead, &kernel}, [&](int /*fd*/) {
+    const IoResult result = state.perform({Direction::kRead, &kernel}, [&](int /*fd*/) {
       ++attempts;
       return kernel.read(2, received);
     });
