@@ -91,8 +91,8 @@ def build(folder: Path, results: Results) -> dict[str, Path]:
     if go is None:
         results.notices.append("The Go responder is skipped: it needs Go 1.26, or micromamba.")
         return programs
-    programs["Go"] = folder / "go_responder"
-    if tool(go, "build", "-C", "bench/net/go", "-buildvcs=false", "-o", str(programs["Go"])) is None:
+    programs["Go"] = twin = folder / "go_responder"
+    if tool(go, "build", "-C", "bench/net/go", "-buildvcs=false", "-o", str(twin)) is None:
         raise BenchError("the build of the Go responder failed")
     results.machine["Go"] = tool(go, "env", "GOVERSION") or "unknown"
     return programs
@@ -181,7 +181,7 @@ class Bench:
             Case(
                 name=f"{FIGURES[figure][0]}, {load.connections:,} connections",
                 unit=FIGURES[figure][1],
-                samples={name: [getattr(s, figure) for s in runs] for name, runs in samples.items()},
+                samples={who: [getattr(s, figure) for s in runs] for who, runs in samples.items()},
                 higher_is_better=figure == "rate",
                 missing=missing,
             )
