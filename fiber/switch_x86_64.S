@@ -61,7 +61,12 @@ weft_call_as_stopped:  // rdi: the argument, rsi: the function, rdx: where to sa
   callq *%rsi
   addq $56, %rsp  // The function has preserved the registers.
   .cfi_adjust_cfa_offset -56
-  .cfi_restore %rbp, %rbx, %r12, %r13, %r14, %r15
+  .cfi_restore %rbp
+  .cfi_restore %rbx
+  .cfi_restore %r12
+  .cfi_restore %r13
+  .cfi_restore %r14
+  .cfi_restore %r15
   ret
   .cfi_endproc
   .size weft_call_as_stopped, . - weft_call_as_stopped
