@@ -62,7 +62,7 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
   // --- Queueing tasks. `processor` is this M's, and may be null.
 
   // A task that was just started or woken runs next, while what it needs is still in cache.
-  void run_next(Processor* processor, Task& task) {
+  [[gnu::always_inline]] void run_next(Processor* processor, Task& task) {
     if (processor == nullptr) [[unlikely]] {
       trace<&Tracer::readied_elsewhere>(scheduler_.processors().front(), task);
       scheduler_.inject(task);
@@ -80,7 +80,7 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
   }
 
   // Queues a woken task of `scheduler`. Any thread, inside a lease or not.
-  static void make_runnable(Scheduler& scheduler, Task& task) {
+  [[gnu::always_inline]] static void make_runnable(Scheduler& scheduler, Task& task) {
     Machine* self = current();
     if (self == nullptr || &self->scheduler_ != &scheduler || self->lease().inside()) [[unlikely]] {
       make_runnable_elsewhere(self, scheduler, task);

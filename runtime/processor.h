@@ -55,11 +55,18 @@ struct alignas(kCacheLine) Processor : Permit {
   bool traced = false;  // Here, since every switch has this line in cache.
 };
 
+// Out of line, so that it does not count against the inlining of a hot function.
+template <auto kEvent, typename... Details>
+[[gnu::cold, gnu::noinline]] void call_tracer(const Processor& processor,
+                                              const Details&... details) noexcept {
+  (processor.tracer->*kEvent)(processor, details...);
+}
+
 // Tells the tracer, if there is one, of an event: trace<&Tracer::steals>(thief, victim).
 template <auto kEvent, typename... Details>
 [[gnu::always_inline]] inline void trace(const Processor& processor, const Details&... details) {
   if (processor.traced) [[unlikely]] {
-    (processor.tracer->*kEvent)(processor, details...);
+    call_tracer<kEvent>(processor, details...);
   }
 }
 
