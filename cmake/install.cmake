@@ -1,0 +1,28 @@
+# Installs every library of this project, and the package that find_package(weft) reads.
+
+include(CMakePackageConfigHelpers)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/weft")
+
+get_directory_property(targets BUILDSYSTEM_TARGETS)
+foreach(target IN LISTS targets)
+  # The runtime is exported apart, so that the rest can be found where Abseil cannot.
+  if(target STREQUAL "weft_weft")
+    install(TARGETS ${target} EXPORT weft-runtime)
+    install(EXPORT weft-runtime NAMESPACE weft:: DESTINATION "${package_dir}")
+  else()
+    install(TARGETS ${target} EXPORT weft-components)
+  endif()
+
+  get_target_property(headers ${target} SOURCES)
+  list(FILTER headers INCLUDE REGEX "\\.h$")
+  foreach(header IN LISTS headers)
+    cmake_path(GET header PARENT_PATH folder)
+    install(FILES ${header} DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}/weft/${folder}")
+  endforeach()
+endforeach()
+install(EXPORT weft-components NAMESPACE weft:: DESTINATION "${package_dir}")
+
+write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/weft-config.cmake "${PROJECT_BINARY_DIR}/weft-config-version.cmake"
+        DESTINATION "${package_dir}")
