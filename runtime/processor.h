@@ -56,17 +56,17 @@ struct alignas(kCacheLine) Processor : Permit {
 };
 
 // Out of line, so that it does not count against the inlining of a hot function.
-template <auto kEvent, typename... Details>
+template <auto Call, typename... Details>
 [[gnu::cold, gnu::noinline]] void call_tracer(const Processor& processor,
                                               const Details&... details) noexcept {
-  (processor.tracer->*kEvent)(processor, details...);
+  (processor.tracer->*Call)(processor, details...);
 }
 
 // Tells the tracer, if there is one, of an event: trace<&Tracer::steals>(thief, victim).
-template <auto kEvent, typename... Details>
+template <auto Call, typename... Details>
 [[gnu::always_inline]] inline void trace(const Processor& processor, const Details&... details) {
   if (processor.traced) [[unlikely]] {
-    call_tracer<kEvent>(processor, details...);
+    call_tracer<Call>(processor, details...);
   }
 }
 
