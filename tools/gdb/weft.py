@@ -19,6 +19,7 @@ import weft_core_file  # noqa: E402
 VERSION = 1
 WORD = 8
 FREE, NEW, RUNNABLE, RUNNING, WAITING, WAITING_ON_THREAD = range(6)
+MISSING_MEMORY = "Goroutine memory is missing. Make core files with `weft gcore`, not `gcore`."
 
 # The words of a SavedFrame, by gdb's name for the architecture. An empty name is left out.
 SAVED_FRAME = {
@@ -126,8 +127,13 @@ class Goroutine(NamedTuple):
             return f"{self.label}{name}: its stack cannot be read"
 
     def stack(self) -> range:
-        bottom = self.fiber_word(self.layout.fiber_stack)
-        return range(bottom, bottom + self.fiber_word(self.layout.fiber_stack + WORD))
+        try:
+            bottom, size = (self.fiber_word(self.layout.fiber_stack + i) for i in (0, WORD))
+        except gdb.MemoryError:
+            size = 0
+        if size == 0:  # Where gcore gave up, it left zeros.
+            raise gdb.GdbError(MISSING_MEMORY)
+        return range(bottom, bottom + size)
 
 
 def goroutines() -> Iterator[Goroutine]:
@@ -141,8 +147,8 @@ def goroutines() -> Iterator[Goroutine]:
                 for start in range(0, len(memory), size):
                     if memory[start + layout.goroutine_state] != FREE:
                         yield Goroutine(layout, runtime, memory[start:start + size])
-    except gdb.MemoryError as error:
-        raise gdb.GdbError(f"{error}. Make core files with `weft gcore`, not `gcore`.") from None
+    except gdb.MemoryError:
+        raise gdb.GdbError(MISSING_MEMORY) from None
 
 
 def find_goroutine(wanted: str) -> Goroutine:
@@ -277,7 +283,7 @@ class WriteCore(gdb.Command):
     """Write a core file of a local process, with every goroutine's stack and no untouched page.
 Usage: weft gcore FILE
 
-gdb's own gcore gives up on a mapping at its first guard, or writes out every stack's whole limit."""
+gdb's own gcore gives up on a mapping at its first guard, or writes out each whole stack."""
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         arguments = gdb.string_to_argv(argument)
