@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <stdexcept>
+#include <thread>
 
 #include "weft/channel/chan.h"
 #include "weft/runtime/runtime.h"
@@ -128,6 +129,22 @@ TEST_F(Deadlock, IsReportedWithWhatEachGoroutineWaitsOn) {
     Chan<int>().recv();
   };
   EXPECT_EXIT(run(stuck), KilledBySignal(SIGABRT), "deadlock.*(send.*receive|receive.*send)");
+}
+
+TEST_F(Deadlock, IsReportedThoughIdleThreadsSleepForCancelledTimers) {
+  const auto stuck = [] {
+    const Chan<int> start;
+    for (int i = 0; i < 8; ++i) {
+      go([start] {
+        std::this_thread::sleep_for(std::chrono::milliseconds(2));  // Spreads them over the Ps.
+        static_cast<void>(start.recv_for(std::chrono::hours(1)));
+      });
+    }
+    sleep_for(std::chrono::milliseconds(50));
+    start.close();
+    Chan<int>().recv();
+  };
+  EXPECT_DEATH(run(stuck, {.procs = 8}), "deadlock");
 }
 
 TEST_F(Deadlock, IsReportedAcrossRuntimesOnceTheLastOutsideThreadEnds) {
