@@ -36,6 +36,7 @@ void Carrier::schedule() {
   while (Task* task = next_task(std::exchange(for_scheduler_, nullptr))) {
     if (!can_run_directly(task)) {
       scheduler().deferred().push(task);
+      scheduler().monitor().wake();  // Only sysmon admits it, and may see this P idle first.
       continue;
     }
     activate(*static_cast<Goroutine*>(task), *processor());
