@@ -74,6 +74,8 @@ WEFT_OPAQUE std::string look_in_the_mirror() {
   return text;
 }
 
+TEST(Dump, SaysSoIfThereIsNoRuntime) { EXPECT_EQ(dump(), "weft: there is no runtime\n"); }
+
 TEST(Dump, TellsWhoWaitsOnWhatForHowLongAndWhere) {
   const Chan<int> orders;
   Runtime runtime({.procs = 2});
@@ -166,7 +168,11 @@ TEST(Sigquit, PrintsADumpAndThenDoesWhatItWouldHaveDone) {
 TEST(Sigquit, LeavesAProgramThatIgnoredItRunning) {
   const auto quit = [] {
     std::signal(SIGQUIT, SIG_IGN);
-    run([] { raise(SIGQUIT); }, {.dump_on_sigquit = true});
+    const auto outlive_the_dump = [] {
+      raise(SIGQUIT);
+      eventually([] { return lseek(STDERR_FILENO, 0, SEEK_CUR) > 0; });  // It goes to a file here.
+    };
+    run(outlive_the_dump, {.dump_on_sigquit = true});
     _exit(std::signal(SIGQUIT, SIG_IGN) == SIG_IGN ? 0 : 1);
   };
   EXPECT_EXIT(quit(), ExitedWithCode(0), "^weft: runtime [0-9]+ has");

@@ -107,7 +107,7 @@ class Report {
     for (const GoroutineGroup& group : groups) add_group(group, time);
   }
 
-  std::string finish() { return std::move(text_); }
+  std::string finish() { return text_.empty() ? "weft: there is no runtime\n" : std::move(text_); }
 
  private:
   void add_group(const GoroutineGroup& group, TimePoint time) {
