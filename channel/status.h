@@ -8,6 +8,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "weft/base/config.h"
+
 namespace weft {
 
 // Thrown by a plain send on a closed channel, and by a second close.

@@ -8,6 +8,8 @@
 #include <memory>
 #include <span>
 
+#include "weft/base/config.h"
+
 namespace weft {
 
 // Where a full queue sends its items. A push_batch() that throws ends the program.
