@@ -332,5 +332,19 @@ TEST(ChanStress, EachValueArrivesOnceAndInItsSendersOrder) {
   }
 }
 
+TEST(Chan, ReceiverOutlivesTheLastHandleAfterAConversionThrows) {
+  struct Unconvertible {
+    // NOLINTNEXTLINE(google-explicit-constructor): a send converts implicitly.
+    operator int() const { throw std::range_error(why); }
+    std::string why = "no value";
+  };
+  Chan<int> chan;
+  auto* const core = internal::ChanAccess::core(chan);
+  const internal::Parked receiver([&] { EXPECT_FALSE(chan.recv().has_value()); });
+  EXPECT_THROW(static_cast<void>(chan.try_send(Unconvertible())), std::range_error);
+  chan = nullptr;
+  EXPECT_TRUE(core->close());
+}
+
 }  // namespace
 }  // namespace weft

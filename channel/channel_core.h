@@ -74,6 +74,7 @@ class Offer {
 struct ChannelNode : WaitNode {
   Shared<void*> item = nullptr;  // A sender's Offer<T>, or a receiver's empty std::optional<T>.
   Shared<Transfer> transfer = Transfer::kPending;
+  Shared<bool> borrows_core = false;  // If so, whoever wakes it with kPending makes it an owner.
 };
 
 template <typename T>
@@ -91,6 +92,9 @@ class ChannelRef {
     if (core != nullptr) core->add_owner();
     return ChannelRef(core);
   }
+
+  // Takes over a share that has been counted already.
+  static ChannelRef adopt(ChannelCore<T>* core) { return ChannelRef(core); }
 
   ChannelRef(const ChannelRef& other) noexcept : ChannelRef(share(other.core_)) {}
   ChannelRef(ChannelRef&& other) noexcept : core_(std::exchange(other.core_, nullptr)) {}
@@ -150,16 +154,13 @@ class ChannelCore {
 
   // Leaves `slot` empty if the channel is closed and drained.
   void recv(std::optional<T>& slot) {
-    [[maybe_unused]] const auto alive = keep_alive_for_retry();
-    for (;;) {
-      WakeList woken;
-      LockHold guard(lock_);
-      if (take(slot, woken) != Transfer::kPending) return;
-      ChannelNode node{{}, std::addressof(slot)};
-      receivers_.wait(node, guard, {kReceiving, this});
-      if (node.transfer.get() != Transfer::kPending) [[likely]] {
-        return;
-      }
+    WakeList woken;
+    LockHold guard(lock_);
+    if (take(slot, woken) != Transfer::kPending) return;
+    ChannelNode node{{}, std::addressof(slot), Transfer::kPending, true};
+    receivers_.wait(node, guard, {kReceiving, this});
+    if (node.transfer.get() == Transfer::kPending) [[unlikely]] {
+      recv_again(slot);
     }
   }
 
@@ -208,7 +209,12 @@ class ChannelCore {
       return Transfer::kClosed;
     }
     if (ChannelNode* receiver = claim(receivers_, woken)) {
-      item.move_to(*static_cast<std::optional<T>*>(receiver->item.get()));
+      try {
+        item.move_to(*static_cast<std::optional<T>*>(receiver->item.get()));
+      } catch (...) {
+        if (receiver->borrows_core.get()) add_owner();
+        throw;
+      }
       receiver->transfer.set(Transfer::kDone);
       return Transfer::kDone;
     }
@@ -292,7 +298,13 @@ class ChannelCore {
     }
   }
 
-  // A plain call comes back to the core only if a move threw, so only then must it own the core.
+  // A sender's move or conversion threw, and that sender left us a share of the core.
+  [[gnu::cold, gnu::noinline]] void recv_again(std::optional<T>& slot) {
+    const auto alive = ChannelRef<T>::adopt(this);
+    recv_within(slot, {});
+  }
+
+  // A plain send comes back to the core only if a move threw, so only then must it own the core.
   auto keep_alive_for_retry() {
     if constexpr (std::is_nothrow_move_constructible_v<T>) {
       return nullptr;
