@@ -32,20 +32,6 @@ void Carrier::run_thread(Processor* first) {
   host().detach();
 }
 
-void Carrier::schedule() {
-  while (Task* task = next_task(std::exchange(for_scheduler_, nullptr))) {
-    if (!can_run_directly(task)) {
-      scheduler().deferred().push(task);
-      scheduler().monitor().wake();  // Only sysmon admits it, and may see this P idle first.
-      continue;
-    }
-    activate(*static_cast<Goroutine*>(task), *processor());
-    scheduler_context_->switch_to(running_->fiber->context, this, *exceptions_);
-    finish_switch();
-    if (const Processor* own = processor()) trace<&Tracer::stops>(*own);
-  }
-}
-
 // --- Switching.
 
 inline bool Carrier::can_run_directly(const Task* task) const {
@@ -54,7 +40,7 @@ inline bool Carrier::can_run_directly(const Task* task) const {
          !scheduler().threads_scarce();
 }
 
-inline void Carrier::activate(Goroutine& goroutine, Processor& processor, Fiber* warm_stack) {
+[[gnu::always_inline]] inline void Carrier::activate(Goroutine& goroutine, Processor& processor, Fiber* warm_stack) {
   processor.runs.add();
   trace<&Tracer::runs>(processor, goroutine);
   goroutine.lease.enter();
@@ -86,23 +72,47 @@ inline void Carrier::activate(Goroutine& goroutine, Processor& processor, Fiber*
   return carrier;
 }
 
-void Carrier::finish_switch() {
+[[gnu::always_inline]] inline void Carrier::finish_switch() {
   const Note::Kind kind = std::exchange(note_.kind, Note::kNothing);
-  if (kind == Note::kNothing) return;
-  if (kind == Note::kEnd) {
+  if (kind == Note::kWait || kind == Note::kTimedWait) [[likely]] {
+    Goroutine& goroutine = *note_.goroutine;
+    goroutine.lease.leave();
+    if (!note_.waiter->commit_suspension(goroutine, kind == Note::kTimedWait)) [[unlikely]] {
+      requeue_woken(goroutine);
+    }
+  } else if (kind == Note::kEnd) {
     pool_.give_fiber(processor(), *note_.fiber);
-    return;
+  } else if (kind != Note::kNothing) {
+    requeue_yielded(*note_.goroutine, kind);
   }
-  Goroutine& goroutine = *note_.goroutine;
+}
+
+// Its wake came while it was still on its stack.
+[[gnu::noinline]] void Carrier::requeue_woken(Goroutine& goroutine) {
+  goroutine.change_state(State::kWaiting, State::kRunnable);
+  run_next(processor(), goroutine);
+}
+
+[[gnu::noinline]] void Carrier::requeue_yielded(Goroutine& goroutine, Note::Kind kind) {
   goroutine.lease.leave();
-  if (kind == Note::kWait || kind == Note::kTimedWait) {
-    if (note_.waiter->commit_suspension(goroutine, kind == Note::kTimedWait)) return;
-    goroutine.change_state(State::kWaiting, State::kRunnable);
-    run_next(processor(), goroutine);
-  } else if (Processor* own = processor(); own != nullptr && kind == Note::kYield) {
+  if (Processor* own = processor(); own != nullptr && kind == Note::kYield) {
     run_last(*own, goroutine);
   } else {
     scheduler().inject(goroutine);
+  }
+}
+
+void Carrier::schedule() {
+  while (Task* task = next_task(std::exchange(for_scheduler_, nullptr))) {
+    if (!can_run_directly(task)) {
+      scheduler().deferred().push(task);
+      scheduler().monitor().wake();  // Only sysmon admits it, and may see this P idle first.
+      continue;
+    }
+    activate(*static_cast<Goroutine*>(task), *processor());
+    scheduler_context_->switch_to(running_->fiber->context, this, *exceptions_);
+    finish_switch();
+    if (const Processor* own = processor()) trace<&Tracer::stops>(*own);
   }
 }
 
@@ -163,7 +173,8 @@ inline Goroutine& Carrier::begin_wait(WaitReason reason, State state) {
   Goroutine& self = *running_;
   self.change_state(State::kRunning, state);
   self.idle_sweeps.store(0, relaxed);
-  self.fiber->reason = reason;
+  self.fiber->reason.what = reason.what;  // Copied whole, it would pass through memory and stall.
+  self.fiber->reason.object = reason.object;
   self.fiber->waiting_since = scheduler().coarse_now();
   return self;
 }

@@ -74,6 +74,8 @@ class alignas(kCacheLine) Carrier final : public Machine {
   void activate(Goroutine& goroutine, Processor& processor, Fiber* warm_stack = nullptr);
   Carrier& switch_away(Fiber& from, Processor* processor, Task* next);
   void finish_switch();
+  void requeue_woken(Goroutine& goroutine);
+  void requeue_yielded(Goroutine& goroutine, Note::Kind kind);
 
   Core& core_;
   GoroutinePool& pool_;

@@ -49,7 +49,7 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
 
   // The part of the search that is quick and needs little stack. The result may be a turn, which
   // must go to next_task(); anything else may be run at once.
-  Task* take_ready(Processor& processor) {
+  [[gnu::always_inline]] Task* take_ready(Processor& processor) {
     if (processor.timers.earliest() != kNever) run_timers_if_due(processor);
     if (asked_to_give_way()) [[unlikely]] {
       end_slice(processor);
@@ -142,7 +142,7 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
     return in_new_slice(processor, scheduler_.global().pop());
   }
 
-  static Task* take_local(Processor& processor) {
+  [[gnu::always_inline]] static Task* take_local(Processor& processor) {
     if (const std::optional<Task*> next = processor.queue.pop_next()) return *next;
     return in_new_slice(processor, processor.queue.pop_ring());
   }
