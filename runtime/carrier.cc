@@ -40,7 +40,8 @@ inline bool Carrier::can_run_directly(const Task* task) const {
          !scheduler().threads_scarce();
 }
 
-[[gnu::always_inline]] inline void Carrier::activate(Goroutine& goroutine, Processor& processor, Fiber* warm_stack) {
+[[gnu::always_inline]] inline void Carrier::activate(Goroutine& goroutine, Processor& processor,
+                                                     Fiber* warm_stack) {
   processor.runs.add();
   trace<&Tracer::runs>(processor, goroutine);
   goroutine.lease.enter();
@@ -173,7 +174,10 @@ inline Goroutine& Carrier::begin_wait(WaitReason reason, State state) {
   Goroutine& self = *running_;
   self.change_state(State::kRunning, state);
   self.idle_sweeps.store(0, relaxed);
-  self.fiber->reason.what = reason.what;  // Copied whole, it would pass through memory and stall.
+  // GCC would spill the two words and reload them as one vector, a stall that costs a pingpong 10%.
+  const char* what = reason.what;
+  asm("" : "+r"(what));
+  self.fiber->reason.what = what;
   self.fiber->reason.object = reason.object;
   self.fiber->waiting_since = scheduler().coarse_now();
   return self;

@@ -111,7 +111,7 @@ class GoroutinePool {
   };
 
   // A free goroutine was often last used by another core.
-  static void prefetch(const std::byte* goroutine) {
+  [[gnu::always_inline]] static void prefetch(const std::byte* goroutine) {
     __builtin_prefetch(goroutine, 1);
     if (goroutine != nullptr) __builtin_prefetch(goroutine + kCacheLine, 1);
   }

@@ -35,7 +35,7 @@ constexpr Duration kWorthwhileSteal = microseconds(kModelBuild ? 0 : 5);
 constexpr int kVainStealsBeforeNap = 3;
 
 // While readings of the clock come this close together, one switch in kSwitchesPerClock takes one.
-constexpr Duration kQuickRound = microseconds(20);
+constexpr Duration kQuickRound = microseconds(40);
 constexpr int kSwitchesPerClock = kModelBuild ? 1 : 16;
 
 // Timers expire a few at a time, so that their goroutines run while their frames are in cache.
@@ -164,7 +164,7 @@ void Machine::run_own_timers(Processor& processor) {
 [[gnu::noinline]] bool Machine::run_timers(Processor& processor, TimerQueue& timers,
                                            TimePoint now) {
   if (timers.earliest() > now) return false;
-  const bool backed_up = processor.queue.size() >= kLargestGlobalBatch;
+  const bool backed_up = processor.queue.size() >= kTimerBatch;
   std::array<Resumable*, kTimerBatch> due;  // NOLINT(*-member-init): filled before use.
   const std::size_t count =
       timers.expire(now, std::span(due).first(backed_up ? kTimerBatch / 4 : kTimerBatch));

@@ -156,7 +156,7 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
   // Reading the clock costs more than a switch, so while tasks are short it is done for one
   // switch in many. Sysmon's clock bounds the delay when they suddenly turn long.
   void run_timers_if_due(Processor& processor) {
-    if (--switches_until_clock_ <= 0 || processor.timers.earliest() <= scheduler_.coarse_now()) {
+    if (--switches_until_clock_ <= 0 || scheduler_.coarse_now() > last_clock_) {
       run_own_timers(processor);
     }
   }

@@ -70,11 +70,13 @@ class TimerQueue {
 
  private:
   // Each timer is on another stack, so each costs a page walk and a miss for every line of the
-  // frames that its task will return through. Asked for early, those overlap.
-  static void prefetch_frames_around(const void* timer) {
+  // frames that its task will return through. Asked for early, those overlap. (Unless it is
+  // inlined, GCC finds that this function has no effect, and drops the call.)
+  [[gnu::always_inline]] static void prefetch_frames_around(const void* timer) {
     if (timer == nullptr) return;
     for (std::ptrdiff_t line = -2; line <= 7; ++line) {
-      __builtin_prefetch(static_cast<const std::byte*>(timer) + line * std::ptrdiff_t{kCacheLine}, 1);
+      __builtin_prefetch(static_cast<const std::byte*>(timer) + line * std::ptrdiff_t{kCacheLine},
+                         1);
     }
   }
 

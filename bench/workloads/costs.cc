@@ -1,5 +1,7 @@
 // Costs of the runtime that have no twin. Each makes its own runtime; harness.h has the arguments.
 
+#include <sched.h>
+
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -63,10 +65,16 @@ Result growth(Scale scale) {
   total += static_cast<Int>(state >> 32);
 }
 
-// The time that eight loops take as goroutines on one P, over that of one after another.
+// The time that eight loops take as goroutines on one P, over that of one after another. The
+// process is held to one CPU, so that sysmon and the hand-offs come out of the loops' time.
 Result preemption(Scale scale) {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(sched_getcpu(), &one);
+  sched_setaffinity(0, sizeof one, &one);
+
   constexpr int kLoops = 8;
-  const Int steps = scale.of(20'000'000);
+  const Int steps = scale.of(40'000'000);
   std::atomic<Int> total = 0;
   const Stopwatch serial;
   for (int i = 0; i < kLoops; ++i) compute(steps, total);
