@@ -8,6 +8,8 @@
 #include <new>
 #include <utility>
 
+#include "weft/base/errno_keeper.h"
+
 namespace weft::internal {
 namespace {
 
@@ -46,7 +48,8 @@ std::span<std::byte> SlabPool::memory(Slab& slab) const {
   return {reinterpret_cast<std::byte*>(&slab) + page_size(), shape_.slots * shape_.slot_size};
 }
 
-SlabPool::Slab* SlabPool::map_slab() const {
+WEFT_OPAQUE SlabPool::Slab* SlabPool::map_slab() const {
+  const ErrnoKeeper keeper;
   const std::size_t size = page_size() + shape_.slots * shape_.slot_size;
   void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);

@@ -68,12 +68,8 @@ std::size_t protect_guards(std::span<std::byte> slab, std::size_t slot_size) {
   return count;
 }
 
-WEFT_OPAQUE std::size_t guard_stacks(std::span<std::byte> slab, std::size_t slot_size) {
-  const int saved = errno;
-  const std::size_t count =
-      install_guard_markers(slab, slot_size) ? 0 : protect_guards(slab, slot_size);
-  errno = saved;
-  return count;
+std::size_t guard_stacks(std::span<std::byte> slab, std::size_t slot_size) {
+  return install_guard_markers(slab, slot_size) ? 0 : protect_guards(slab, slot_size);
 }
 
 void forget_guards(std::size_t count) { protected_stacks.fetch_sub(count, relaxed); }

@@ -160,6 +160,22 @@ TEST_F(Deadlock, IsReportedAcrossRuntimesOnceTheLastOutsideThreadEnds) {
   EXPECT_DEATH(stuck(), "^weft: the outside thread ends.*deadlock");
 }
 
+TEST_F(Deadlock, IsNotHiddenByATimeoutThatWasCancelledFromAnotherProcessor) {
+  const auto stuck = [] {
+    const Chan<int> wake;
+    std::atomic<bool> started = false;
+    go([&] {
+      started = true;
+      static_cast<void>(wake.recv_for(std::chrono::hours(1)));
+    });
+    spin_until(started);  // So it is on the other P, which then sleeps until its timer.
+    compute_for(5ms);
+    wake.send(0);
+    Chan<int>().recv();
+  };
+  EXPECT_DEATH(run(stuck, {.procs = 2}), "deadlock");
+}
+
 TEST_F(Deadlock, IsNotReportedWhileATimerOrABlockedGoroutineMayEndIt) {
   const auto wait_for = [](auto delay) {
     const Chan<int> signal;

@@ -31,11 +31,17 @@ void append_exception_type(Message& message) {
   message.append(readable != nullptr ? readable.get() : type->name());
 }
 
+bool any_timer_pending() {
+  bool pending = false;
+  Core::for_each([&](Core& core) { pending = pending || core.scheduler().has_timers(); });
+  return pending;
+}
+
 // The census alone is not enough: a thread that has been woken counts as idle until it runs. But
 // the kernel shows it as runnable from the moment of the wake, and once it runs the census changes.
 bool deadlocked() {
   const IdleCensus census = IdleCensus::read();
-  return count_threads() == static_cast<int>(census.idle_threads()) + 1 &&
+  return count_threads() == static_cast<int>(census.idle_threads()) + 1 && !any_timer_pending() &&
          all_other_threads_sleep() && IdleCensus::read() == census;
 }
 

@@ -1,6 +1,7 @@
 #include "weft/runtime/overseer.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <utility>
 
@@ -15,6 +16,10 @@ constexpr Duration kLongestPollGap = std::chrono::milliseconds(10);
 // that could not for want of a thread.
 constexpr Duration kFollowUp = std::chrono::milliseconds(1);
 
+// How long new tasks wait for the started ones to free a thread, before the reserve is lent.
+constexpr Duration kHoldReserve = std::chrono::milliseconds(100);
+constexpr Duration kHoldReserveForTimers = std::chrono::seconds(2);
+
 }  // namespace
 
 Overseer::Overseer(Scheduler& scheduler)
@@ -22,7 +27,7 @@ Overseer::Overseer(Scheduler& scheduler)
 
 Look Overseer::look(Tick tick) {
   scheduler_.set_coarse_now(tick.now);
-  admit_deferred();
+  const bool admitted = admit_deferred(tick.now);
   if (scheduler_.parking().idle() == scheduler_.procs() && scheduler_.deferred().empty()) {
     return {Activity::kIdle};
   }
@@ -32,7 +37,7 @@ Look Overseer::look(Tick tick) {
   dropped_last_look_ = tick.overslept && !dropped_last_look_;
   if (dropped_last_look_) return {Activity::kBusy, tick.now + kFollowUp};
 
-  Look look;
+  Look look{admitted ? Activity::kActed : Activity::kBusy};
   for (Processor& processor : scheduler_.processors()) watch(processor, tick.now, look);
   return look;
 }
@@ -87,6 +92,7 @@ SliceWatch::Sight Overseer::observe(const Processor& processor, Machine& machine
       .slice = slice,
       .run = slice + processor.runs.get() + processor.handoffs.get() + processor.preemptions.get(),
       .call = machine.blocking_call(),
+      .thread = &machine,
       .in_task = !machine.lease().inside(),
       .work_waits = work_waits,
       .wanted = work_waits && parking.idle() == 0 && parking.spinning() == 0,
@@ -97,6 +103,7 @@ SliceWatch::Sight Overseer::observe(const Processor& processor, Machine& machine
 bool Overseer::retake(Processor& processor, Machine& machine, Roster::Cause cause,
                       bool waiter_first) {
   Roster& roster = scheduler_.roster();
+  if (roster.spares() == 0 && roster.threads() >= scheduler_.max_threads()) warn_of_thread_limit();
   Roster::Handoff handoff;
   if (roster.spares() != 0 || roster.waiting() != 0) {
     handoff = roster.retake(processor, machine, cause, waiter_first, [&](bool to_spare) {
@@ -106,8 +113,6 @@ bool Overseer::retake(Processor& processor, Machine& machine, Roster::Cause caus
       machine.ask_to_give_way(true);
       if (machine.blocking_call() == 0) machine.host().start_signals();
     });
-  } else if (roster.threads() >= scheduler_.max_threads()) {
-    warn_of_thread_limit();
   }
   if (handoff.queue_turn) scheduler_.inject(machine.turn());
   scheduler_.replenish_spares();
@@ -131,15 +136,30 @@ void Overseer::poll_neglected_network(TimePoint now) {
   }
 }
 
-void Overseer::admit_deferred() {
+// Returns whether it admitted any.
+bool Overseer::admit_deferred(TimePoint now) {
+  if (scheduler_.reserve_in_use() <= 0) scheduler_.lend_reserve(0);
   GlobalTasks& deferred = scheduler_.deferred();
-  if (deferred.empty()) return;
-  warn_of_thread_limit();
-  while (!scheduler_.threads_scarce()) {
-    const std::optional<Task*> task = deferred.pop();
-    if (!task) break;
-    scheduler_.inject(**task);
+  if (deferred.empty()) {
+    deferring_since_ = kNever;
+    return false;
   }
+  if (scheduler_.threads_scarce()) {
+    if (scheduler_.roster().threads() >= scheduler_.max_threads() - scheduler_.reserve()) {
+      warn_of_thread_limit();
+    }
+    // What the blocked threads wait for may be one of the deferred tasks after all.
+    deferring_since_ = std::min(deferring_since_, now);
+    const Duration hold = scheduler_.has_timers() ? kHoldReserveForTimers : kHoldReserve;
+    if (now - deferring_since_ < hold) return false;
+    scheduler_.lend_reserve(scheduler_.reserve_in_use());
+  }
+  deferring_since_ = kNever;
+  // A few at a time: the first to block may make threads scarce again.
+  std::array<Task*, kModelBuild ? 1 : 64> batch{};
+  scheduler_.global().push_batch(std::span(batch).first(deferred.pop_batch(batch)));
+  scheduler_.parking().notify();
+  return true;
 }
 
 void Overseer::warn_of_thread_limit() {

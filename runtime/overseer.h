@@ -31,13 +31,14 @@ class Overseer {
   void watch(Processor& processor, TimePoint now, Look& look);
   SliceWatch::Sight observe(const Processor& processor, Machine& machine, TimePoint now) const;
   void poll_neglected_network(TimePoint now);
-  void admit_deferred();
+  bool admit_deferred(TimePoint now);
   void warn_of_thread_limit();
 
   Scheduler& scheduler_;
   std::vector<SliceWatch> watches_;
   bool dropped_last_look_ = false;
   bool warned_ = false;
+  TimePoint deferring_since_ = kNever;
   std::uint32_t polls_ = 0;
   TimePoint last_poll_;
   EventBatch batch_;

@@ -130,6 +130,24 @@ TEST(Retake, ThreadsAreKeptInReserveForTheGoroutineThatAllTheOthersAreBlockedOn)
   EXPECT_EXIT(crowd(), testing::ExitedWithCode(0), "^(weft: warning: [^\n]*max_threads[^\n]*\n)?$");
 }
 
+TEST(Retake, TheReserveIsLentWhenOnlyANewGoroutineCanFreeTheOthers) {
+  const auto crowd = [] {
+    std::array<int, 2> ends{};
+    check(pipe(ends.data()) == 0, "no pipe");
+    Runtime runtime({.procs = 1, .max_threads = 9});
+    for (int i = 0; i < 8; ++i) {
+      runtime.go([&] {
+        char byte = 0;
+        check(read(ends[0], &byte, 1) == 0, "the read was interrupted");
+      });
+    }
+    check(eventually([&] { return runtime.stats().handoffs == 8; }), "a reader never started");
+    runtime.run([&] { close(ends[1]); });
+    _exit(0);
+  };
+  EXPECT_EXIT(crowd(), testing::ExitedWithCode(0), one_warning("max_threads"));
+}
+
 TEST(Retake, WorksWhereMembarrierIsRefused) {
   const auto without_membarrier = [](bool registered_first) {
     if (registered_first) run([] {});
@@ -155,14 +173,25 @@ TEST(Threads, AtMaxThreadsItSlowsWithOneWarning) {
   EXPECT_EXIT(limited(), testing::ExitedWithCode(0), one_warning("max_threads"));
 }
 
+TEST(Threads, LoopsThatUseThemAllUpAreWarnedOfToo) {
+  const auto limited = [] {
+    const std::atomic<bool> never = false;
+    Runtime runtime({.procs = 1, .max_threads = 2});
+    for (int i = 0; i < 3; ++i) runtime.go([&] { spin_until(never); });
+    _exit(eventually([&] { return runtime.stats().preemptions >= 5; }) ? 0 : 1);
+  };
+  EXPECT_EXIT(limited(), testing::ExitedWithCode(0), one_warning("max_threads"));
+}
+
 TEST(Threads, WhenNoneCanBeCreatedItSlowsWithOneWarning) {
   const auto starved = [] {
     Runtime runtime({.procs = 1});
-    eventually([&] { return runtime.stats().threads == 2; });
+    eventually([&] { return runtime.stats().threads == 3; });
     pthread_attr_t impossible;
     pthread_attr_init(&impossible);
     pthread_attr_setguardsize(&impossible, std::size_t{1} << 60);
     pthread_setattr_default_np(&impossible);
+    runtime.run([] { go_and_wait(10, [](int) { check(slow_static<2>() == 7, "wrong value"); }); });
     runtime.run(sleep_forty_times);
     _exit(0);
   };
@@ -186,8 +215,8 @@ TEST(Threads, GoAwayAfterABurstOfBlockingCalls) {
     });
     EXPECT_GE(stats().threads, kCalls / 2);
   });
-  EXPECT_TRUE(eventually([&] { return count_threads().value_or(0) <= before + 1; }));
-  EXPECT_TRUE(eventually([&] { return runtime.stats().threads == 3; }));
+  EXPECT_TRUE(eventually([&] { return count_threads().value_or(0) <= before + 2; }));
+  EXPECT_TRUE(eventually([&] { return runtime.stats().threads <= 4; }));
 }
 
 TEST(Threads, WideCpuWorkEndsOnFew) {
@@ -273,6 +302,27 @@ TEST(Suspend, AThreadGoesOnWhereItWasAndItsSystemCallsSeeNoEintr) {
   };
   Runtime runtime({.procs = 1});
   runtime.run([&] { go_and_wait(4, alternate); });
+  EXPECT_GT(runtime.stats().preemptions, 0U);
+}
+
+TEST(Suspend, CallsThatNeverWaitKeepTheirThreadThoughTheProcessorIsGone) {
+  const auto busy = [](int) {
+    const Chan<int> buffer(1);
+    WaitGroup group;
+    const pid_t thread = gettid();
+    for (int round = 0; round < 40; ++round) {
+      compute_for(1ms);
+      go([] {});
+      group.add(1);
+      group.done();
+      EXPECT_EQ(buffer.try_send(1), ChanStatus::kOk);
+      EXPECT_EQ(buffer.try_recv().status, ChanStatus::kOk);
+      Chan<int>().close();
+      ASSERT_EQ(gettid(), thread);
+    }
+  };
+  Runtime runtime({.procs = 1});
+  runtime.run([&] { go_and_wait(3, busy); });
   EXPECT_GT(runtime.stats().preemptions, 0U);
 }
 

@@ -58,7 +58,8 @@ Runtime::Runtime(Options options) : core_(std::make_unique<internal::Core>(optio
 Runtime::~Runtime() {
   const Carrier* carrier = Carrier::current();
   internal::check(carrier == nullptr || &carrier->core() != core_.get(),
-                  "a weft::Runtime was destroyed by one of its own goroutines, which it waits for");
+                  "a weft::Runtime was destroyed by one of its own goroutines, which it waits for"
+                  " (exit() does that to a static Runtime: return, or use quick_exit())");
   core_->scheduler().drain();
 }
 

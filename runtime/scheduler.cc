@@ -5,21 +5,16 @@
 #include "weft/base/clock.h"
 
 namespace weft::internal {
-namespace {
-
-int thread_reserve(int procs, int max_threads) { return std::min((max_threads - procs) / 4, 64); }
-
-}  // namespace
 
 Scheduler::Scheduler(int procs, int max_threads, Duration idle_release)
     : parking_(procs),
       processors_(static_cast<std::size_t>(procs)),
       max_threads_(max_threads),
-      threads_for_new_(max_threads - thread_reserve(procs, max_threads)),
       idle_release_(idle_release) {
   int index = 0;
   for (Processor& processor : processors_) processor.index = index++;
   set_coarse_now(now());
+  clear_refusal();
 }
 
 void Scheduler::inject(Task& task) {
@@ -44,6 +39,11 @@ void Scheduler::install(EventSource& source) {
 bool Scheduler::has_work() const {
   return !global_.empty() ||
          std::ranges::any_of(processors_, [](const Processor& p) { return !p.queue.empty(); });
+}
+
+bool Scheduler::has_timers() const {
+  return std::ranges::any_of(processors_,
+                             [](const Processor& p) { return p.timers.earliest() != kNever; });
 }
 
 std::uint64_t Scheduler::spawns() const {

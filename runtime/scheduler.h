@@ -7,6 +7,7 @@
 #ifndef WEFT_RUNTIME_SCHEDULER_H_
 #define WEFT_RUNTIME_SCHEDULER_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -36,8 +37,9 @@ struct SysmonClock : MonitorClock {
 
 class Scheduler {
  public:
-  // Spare threads that are kept ready, so that a retake seldom waits for one to be created.
-  static constexpr int kSparesKept = 1;
+  // Spare threads that are kept ready, so that a retake seldom waits for one to be created, and
+  // so that one is left for the reserve when the system first refuses another.
+  static constexpr int kSparesKept = kModelBuild ? 1 : 2;
 
   Scheduler(int procs, int max_threads, Duration idle_release);
 
@@ -70,6 +72,7 @@ class Scheduler {
 
   // Whether any run queue holds something.
   bool has_work() const;
+  bool has_timers() const;
 
   // The time to within sysmon's longest sleep, for the price of a load.
   TimePoint coarse_now() const { return TimePoint(Duration(coarse_now_.load(relaxed))); }
@@ -82,7 +85,21 @@ class Scheduler {
   // --- The thread reserve. The last few threads are kept for tasks that have already started,
   // since one of those may hold what all the others are blocked on. New tasks wait meanwhile.
 
-  bool threads_scarce() const { return roster_.threads() - roster_.spares() > threads_for_new_; }
+  int reserve() const { return std::min((max_threads_ - procs() + 2) / 4, 64); }
+  bool threads_scarce() const { return reserve_in_use() > reserve_lent_.load(relaxed); }
+  int reserve_in_use() const {
+    return roster_.threads() - roster_.spares() - threads_for_new_.load(relaxed);
+  }
+
+  // Sysmon: lets new tasks run on this many of the reserve after all.
+  void lend_reserve(int threads) { reserve_lent_.store(threads, relaxed); }
+
+  // Whoever creates threads: there are `threads`, and the system refuses more, or no longer does.
+  void note_refusal(int threads) {
+    threads_for_new_.store(std::max(threads - 1, procs()), relaxed);
+  }
+  void clear_refusal() { threads_for_new_.store(max_threads_ - reserve(), relaxed); }
+
   GlobalTasks& deferred() { return deferred_; }
   const GlobalTasks& deferred() const { return deferred_; }
 
@@ -129,7 +146,8 @@ class Scheduler {
   // Read on hot paths, and written seldom or never.
   alignas(kCacheLine) std::vector<Processor> processors_;
   const int max_threads_;
-  const int threads_for_new_;
+  Atomic<int> threads_for_new_ = 0;
+  Atomic<int> reserve_lent_ = 0;
   const Duration idle_release_;
   Atomic<Duration::rep> coarse_now_ = 0;
   Atomic<Waiter*> drain_waiter_ = nullptr;

@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 
-#include <cerrno>
 #include <mutex>
 
 #include "weft/base/atomic.h"
+#include "weft/base/errno_keeper.h"
 #include "weft/base/lock.h"
 
 namespace weft::internal {
@@ -40,8 +40,9 @@ void act_by_default(int signal, const siginfo_t& info) {
   struct sigaction action{};
   action.sa_handler = SIG_DFL;
   sigaction(signal, &action, nullptr);
-  // A fault recurs when we return, with its address intact for the core file.
-  if (!is_fault(signal, info)) raise(signal);
+  // A fault recurs when we return, with its address intact for the core file. One that the kernel
+  // met on its own, such as no room for a signal frame, does not.
+  if (!is_fault(signal, info) || info.si_code == SI_KERNEL) raise(signal);
 }
 
 void pass_on(int signal, siginfo_t* info, void* context) {
@@ -74,9 +75,8 @@ bool is_ours(int signal, const siginfo_t& info) {
 }
 
 void dispatch(int signal, siginfo_t* info, void* context) {
-  const int saved = errno;
+  const ErrnoKeeper keeper;
   if (!is_ours(signal, *info)) pass_on(signal, info, context);
-  errno = saved;
 }
 
 bool installed(int signal) {
@@ -92,13 +92,12 @@ SignalHandler::SignalHandler(int signal, Filter filter, Default default_action)
   if (signal == 0) return;
   const std::lock_guard guard(table_lock);
   Entry& entry = entry_for(signal);
-  ++entry.users;
   if (default_ == Default::kSuppressed) entry.default_suppressors.fetch_add(1, relaxed);
   for (auto& slot : entry.filters) {
     if (slot.load(relaxed) == nullptr) slot.store(filter, relaxed);
     if (slot.load(relaxed) == filter) break;
   }
-  if (installed(signal)) return;
+  if (entry.users++ != 0 || installed(signal)) return;
   sigaction(signal, nullptr, &entry.previous);
   entry.previous_spent.store(false, relaxed);
   struct sigaction action{};

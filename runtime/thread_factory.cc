@@ -6,6 +6,7 @@
 #include <chrono>
 #include <exception>
 #include <mutex>
+#include <system_error>
 
 #include "weft/base/clock.h"
 #include "weft/base/idle_census.h"
@@ -14,7 +15,7 @@
 namespace weft::internal {
 namespace {
 
-constexpr Duration kRetryAfterFailure = std::chrono::milliseconds(100);
+constexpr Duration kRetry = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -31,52 +32,66 @@ void ThreadFactory::stop() {
 
 void ThreadFactory::join() {
   for (Berth& berth : berths_) {
-    if (berth.thread.joinable()) berth.thread.join();
+    if (berth.thread) pthread_join(*berth.thread, nullptr);
   }
 }
 
 void ThreadFactory::run() {
   pthread_setname_np(pthread_self(), "weft-factory");
   while (!stopping_.load(relaxed)) {
-    join_ended();
-    const TimePoint retry = add_spares() ? kNever : deadline_after(kRetryAfterFailure);
+    const bool all_joined = join_ended();
+    const TimePoint retry = add_spares() && all_joined ? kNever : deadline_after(kRetry);
     const IdleScope idle;
     core_.scheduler().thread_demand().wait_until(retry);
   }
 }
 
 void ThreadFactory::start_thread(Processor* first) {
-  if (vacant_.empty()) vacant_.push_back(&berths_.emplace_back(core_));
+  if (vacant_.empty()) vacant_.push_back(&berths_.emplace_back(*this));
   Berth& berth = *vacant_.back();
-  berth.thread = std::thread([this, &berth, first] {
-    pthread_setname_np(pthread_self(), "weft");
-    berth.carrier.run_thread(first);
-    {
-      const std::lock_guard guard(ended_lock_);
-      ended_.push_back(berth);
-    }
-    core_.scheduler().thread_demand().post();
-  });
+  berth.first = first;
+  pthread_t thread{};
+  if (const int error = pthread_create(&thread, nullptr, run_berth, &berth); error != 0) {
+    throw std::system_error(error, std::generic_category());
+  }
+  berth.thread = thread;
   vacant_.pop_back();
   ++alive_;
 }
 
-void ThreadFactory::join_ended() {
-  while (true) {
-    std::unique_lock guard(ended_lock_);
-    Berth* berth = ended_.pop_front();
-    guard.unlock();
-    if (berth == nullptr) return;
-    berth->thread.join();
-    vacant_.push_back(berth);
-    --alive_;
+void* ThreadFactory::run_berth(void* erased) {
+  Berth& berth = *static_cast<Berth*>(erased);
+  ThreadFactory& factory = berth.factory;
+  pthread_setname_np(pthread_self(), "weft");
+  berth.carrier.run_thread(berth.first);
+  {
+    const std::lock_guard guard(factory.ended_lock_);
+    factory.ended_.push_back(berth);
   }
+  factory.core_.scheduler().thread_demand().post();
+  return nullptr;
+}
+
+// Returns false if one has yet to go. It does not wait: the users' thread-local destructors run on
+// that thread, and they may be waiting for a goroutine that needs a new one.
+bool ThreadFactory::join_ended() {
+  {
+    const std::lock_guard guard(ended_lock_);
+    for (; !ended_.empty(); --alive_) departing_.push_back(ended_.pop_front());
+  }
+  std::erase_if(departing_, [this](Berth* berth) {
+    if (!berth->thread || pthread_tryjoin_np(*berth->thread, nullptr) != 0) return false;
+    berth->thread.reset();
+    vacant_.push_back(berth);
+    return true;
+  });
+  return departing_.empty();
 }
 
 // Returns false if the system refused a thread.
 bool ThreadFactory::add_spares() {
-  const Scheduler& scheduler = core_.scheduler();
-  const Roster& roster = core_.scheduler().roster();
+  Scheduler& scheduler = core_.scheduler();
+  const Roster& roster = scheduler.roster();
   const int at_work = std::max(roster.threads() - roster.spares(), scheduler.procs());
   if (alive_ - at_work >= Scheduler::kSparesKept) return true;
 
@@ -85,7 +100,9 @@ bool ThreadFactory::add_spares() {
   const int goal = std::min(at_work + Scheduler::kSparesKept + burst, scheduler.max_threads());
   try {
     while (alive_ < goal) start_thread(nullptr);
+    scheduler.clear_refusal();
   } catch (const std::exception& error) {
+    scheduler.note_refusal(alive_);
     if (!std::exchange(warned_, true)) {
       warn("warning: cannot create a thread beyond the first ", alive_, " (", error.what(),
            "); other goroutines will wait for those that block or loop");

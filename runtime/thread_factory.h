@@ -6,7 +6,10 @@
 #ifndef WEFT_RUNTIME_THREAD_FACTORY_H_
 #define WEFT_RUNTIME_THREAD_FACTORY_H_
 
+#include <pthread.h>
+
 #include <deque>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -34,15 +37,19 @@ class ThreadFactory {
  private:
   // It outlives its thread, and serves the next: queues and sysmon may still point to the Carrier.
   struct Berth : ListNode<Berth> {
-    explicit Berth(Core& core) : carrier(core) {}
+    explicit Berth(ThreadFactory& factory) : carrier(factory.core_), factory(factory) {}
 
     Carrier carrier;
-    std::thread thread;
+    ThreadFactory& factory;
+    Processor* first = nullptr;
+    std::optional<pthread_t> thread;
   };
+
+  static void* run_berth(void* erased);
 
   void run();
   void start_thread(Processor* first);
-  void join_ended();
+  bool join_ended();
   bool add_spares();
 
   Core& core_;
@@ -52,6 +59,7 @@ class ThreadFactory {
   // The factory's thread's, and before and after its life the runtime's owner's.
   std::deque<Berth> berths_;
   std::vector<Berth*> vacant_;
+  std::vector<Berth*> departing_;  // Ended as Ms, and perhaps still in thread-local destructors.
   int alive_ = 0;
   bool warned_ = false;
 

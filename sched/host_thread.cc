@@ -4,9 +4,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include <cerrno>
 #include <ctime>
 
+#include "weft/base/errno_keeper.h"
 #include "weft/sched/proc_fs.h"
 
 namespace weft::internal {
@@ -17,17 +17,6 @@ constexpr long kSignalPeriodNanos = 500'000;
 
 // Its address marks our timers' signals.
 char signal_mark;
-
-class ErrnoKeeper {
- public:
-  ErrnoKeeper() = default;
-  ErrnoKeeper(const ErrnoKeeper&) = delete;
-  ErrnoKeeper& operator=(const ErrnoKeeper&) = delete;
-  ~ErrnoKeeper() { errno = saved_; }
-
- private:
-  int saved_ = errno;
-};
 
 WEFT_OPAQUE void set_period(int timer, long nanos) {
   const ErrnoKeeper keeper;

@@ -53,7 +53,7 @@ class IdleBell {
 
   // Returns whether it consumed a post. If not, the deadline has passed or events have come.
   bool wait_until(TimePoint deadline) {
-    const IdleScope idle(deadline == kNever);
+    const IdleScope idle;  // The deadline may be a cancelled timer's; the detector asks the Ps.
     if (poll_until(deadline)) return false;
     if (!event_.wait_until(deadline)) return false;
     mode_.store(kQuiet, relaxed);

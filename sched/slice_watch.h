@@ -33,12 +33,13 @@ class SliceWatch {
  public:
   struct Sight {
     TimePoint now;
-    std::uint64_t slice = 0;  // Changes when a new time slice starts.
-    std::uint64_t run = 0;    // Changes when the P runs another task, or changes hands.
-    std::uint64_t call = 0;   // Identifies the declared blocking call that it is in, or is 0.
-    bool in_task = false;     // The holder is outside the runtime.
-    bool work_waits = false;  // Something else could run on this P...
-    bool wanted = false;      // ...and no other P is free to take it.
+    std::uint64_t slice = 0;       // Changes when a new time slice starts.
+    std::uint64_t run = 0;         // Changes when the P runs another task, or changes hands.
+    std::uint64_t call = 0;        // Identifies the declared blocking call that it is in, or is 0.
+    const void* thread = nullptr;  // Whose CPU clock the probe reads.
+    bool in_task = false;          // The holder is outside the runtime.
+    bool work_waits = false;       // Something else could run on this P...
+    bool wanted = false;           // ...and no other P is free to take it.
     Duration patience{};
   };
 
@@ -56,8 +57,9 @@ class SliceWatch {
       slice_ = sight.slice;
       slice_start_ = sight.now;
     }
-    if (sight.run != run_) {
+    if (sight.run != run_ || sight.thread != thread_) {
       run_ = sight.run;
+      thread_ = sight.thread;
       last_.reset();
       cpu_when_asked_.reset();
     }
@@ -114,6 +116,7 @@ class SliceWatch {
   TimePoint slice_start_;
   bool changing_hands_ = false;
   std::uint64_t run_ = 0;
+  const void* thread_ = nullptr;
   std::optional<Sample> last_;
   std::optional<Duration> cpu_when_asked_;
 };
