@@ -97,22 +97,22 @@ class SlabPool {
 };
 
 // A few free slots that one P keeps, so that most takes and gives need no lock.
-template <std::size_t kCapacity>
+template <std::size_t Capacity>
 class SlotCache {
  public:
   // Returns a slot with a null address if the kernel refuses memory.
   SlabSlot take(SlabPool& pool) {
     if (size_ == 0) [[unlikely]] {
-      size_ = pool.take(std::span(slots_).first(kCapacity / 2));
+      size_ = pool.take(std::span(slots_).first(Capacity / 2));
       if (size_ == 0) return {};
     }
     return slots_[--size_];
   }
 
   void give(SlabPool& pool, SlabSlot slot) {
-    if (size_ == kCapacity) [[unlikely]] {
-      pool.give(std::span(slots_).subspan(kCapacity / 2));
-      size_ = kCapacity / 2;
+    if (size_ == Capacity) [[unlikely]] {
+      pool.give(std::span(slots_).subspan(Capacity / 2));
+      size_ = Capacity / 2;
     }
     slots_[size_++] = slot;
   }
@@ -125,7 +125,7 @@ class SlotCache {
 
  private:
   std::size_t size_ = 0;
-  std::array<SlabSlot, kCapacity> slots_;
+  std::array<SlabSlot, Capacity> slots_;
 };
 
 }  // namespace weft::internal

@@ -53,17 +53,17 @@ class Coroutine {
 };
 
 // Keeps more values live across `between` than there are callee-saved registers of either kind.
-template <int kDepth = 12, typename Between>
+template <int Depth = 12, typename Between>
 [[gnu::always_inline]] inline double with_live_values(std::uint64_t seed, Between between) {
-  std::uint64_t integer = seed * 31 + kDepth;
+  std::uint64_t integer = seed * 31 + Depth;
   double real = static_cast<double>(integer) / 8;
   asm volatile("" : "+r"(integer), "+m"(real));
   real *= 2;
   double rest = 0;
-  if constexpr (kDepth == 0) {
+  if constexpr (Depth == 0) {
     between();
   } else {
-    rest = with_live_values<kDepth - 1>(seed + 1, between);
+    rest = with_live_values<Depth - 1>(seed + 1, between);
   }
   return rest * 3 + real + static_cast<double>(integer);
 }

@@ -20,8 +20,7 @@ namespace weft::net {
 class SignalWatch {
  public:
   // Throws std::invalid_argument for a signal that cannot be caught, or that reports a fault.
-  explicit SignalWatch(std::initializer_list<int> signals)
-      : SignalWatch(std::vector<int>(signals)) {}
+  SignalWatch(std::initializer_list<int> signals) : SignalWatch(std::vector<int>(signals)) {}
   explicit SignalWatch(const std::vector<int>& signals);
 
   // Closes the channel.

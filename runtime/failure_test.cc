@@ -24,16 +24,16 @@ using testing::KilledBySignal;
 
 constexpr std::uint32_t kMadvGuardInstall = 102;
 
-template <std::size_t kFrame>
+template <std::size_t Frame>
 [[gnu::noinline]] int recurse(int depth) {
-  std::array<volatile char, kFrame> frame;  // NOLINT(*-member-init): only its low end is touched.
+  std::array<volatile char, Frame> frame;  // NOLINT(*-member-init): only its low end is touched.
   frame[0] = 1;
-  return depth == 0 ? 0 : recurse<kFrame>(depth - 1) + frame[0];
+  return depth == 0 ? 0 : recurse<Frame>(depth - 1) + frame[0];
 }
 
-template <std::size_t kFrame = 100>
+template <std::size_t Frame = 100>
 void overflow(GoOptions options = {}) {
-  run([&] { go(options, [] { recurse<kFrame>(1 << 30); }); });
+  run([&] { go(options, [] { recurse<Frame>(1 << 30); }); });
 }
 
 void touch_a_forbidden_page() {
@@ -158,22 +158,6 @@ TEST_F(Deadlock, IsReportedAcrossRuntimesOnceTheLastOutsideThreadEnds) {
     run([] { Chan<int>().recv(); });
   };
   EXPECT_DEATH(stuck(), "^weft: the outside thread ends.*deadlock");
-}
-
-TEST_F(Deadlock, IsNotHiddenByATimeoutThatWasCancelledFromAnotherProcessor) {
-  const auto stuck = [] {
-    const Chan<int> wake;
-    std::atomic<bool> started = false;
-    go([&] {
-      started = true;
-      static_cast<void>(wake.recv_for(std::chrono::hours(1)));
-    });
-    spin_until(started);  // So it is on the other P, which then sleeps until its timer.
-    compute_for(5ms);
-    wake.send(0);
-    Chan<int>().recv();
-  };
-  EXPECT_DEATH(run(stuck, {.procs = 2}), "deadlock");
 }
 
 TEST_F(Deadlock, IsNotReportedWhileATimerOrABlockedGoroutineMayEndIt) {

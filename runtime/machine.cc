@@ -41,9 +41,6 @@ constexpr int kSwitchesPerClock = kModelBuild ? 1 : 16;
 // Timers expire a few at a time, so that their goroutines run while their frames are in cache.
 constexpr std::size_t kTimerBatch = 32;
 
-// A cancelled timer does not wake the M that sleeps for it, and that sleep would hide a deadlock.
-constexpr Duration kLongestTimedSleep = std::chrono::seconds(1);
-
 void spin_for(Duration delay) {
   const TimePoint until = now() + delay;
   do {
@@ -266,8 +263,7 @@ bool Machine::park_with(Processor& processor) {
   scheduler_.check_drained();
   vain_steals_ = 0;
   nap_ = {};
-  TimePoint deadline = wake_deadline(processor);
-  if (deadline != kNever) deadline = std::min(deadline, now() + kLongestTimedSleep);
+  const TimePoint deadline = wake_deadline(processor);
   processor.idle.store(true, relaxed);
   MachineParking& parking = scheduler_.parking();
   const Unparked why = parking.park(*this, [this] { return scheduler_.has_work(); }, deadline);

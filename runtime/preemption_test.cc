@@ -108,13 +108,13 @@ TEST_P(OnOneProcessor, ALoopOfCallsThatNeverWaitStallsNobody) {
   EXPECT_GE(outlast(options(), 1, stick, [&] { done = true; }).preemptions, 1U);
 }
 
-template <int kInstance>
+template <int Instance>
 int slow_static() {
-  static const int kValue = [] {
+  static const int value = [] {
     sleep_for(30ms);
     return 7;
   }();
-  return kValue;
+  return value;
 }
 
 TEST(Retake, AWaitInAStaticInitialiserEnds) {

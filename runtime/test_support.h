@@ -128,7 +128,7 @@ inline std::string one_warning(const std::string& text) {
 class SafeDeathTests : public testing::Environment {
   void SetUp() override { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
 };
-inline const auto* const kSafeDeathTests = testing::AddGlobalTestEnvironment(new SafeDeathTests);
+inline const auto* const safe_death_tests = testing::AddGlobalTestEnvironment(new SafeDeathTests);
 
 }  // namespace weft::internal
 
