@@ -74,6 +74,9 @@ Descriptor::~Descriptor() {
 }
 
 void Descriptor::close() {
+  // A call that the first close wakes may close too, and then reuse the address.
+  std::unique_lock guard(closing_, std::try_to_lock);
+  if (!guard.owns_lock()) blocking([&] { guard.lock(); });
   const int fd = state().close();
   if (fd < 0) return;
   if (owns_path) system_call([&] { return unlink(address.path().c_str()); });

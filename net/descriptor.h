@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "weft/base/event.h"
+#include "weft/base/lock.h"
 #include "weft/net/address.h"
 #include "weft/net/errors.h"
 #include "weft/sched/epoll_poller.h"
@@ -99,6 +100,7 @@ class Descriptor {
   PollState<RuntimeHost>& state() { return pooled_->state; }
 
   Pooled* pooled_;
+  Lock closing_;
 };
 
 }  // namespace weft::internal

@@ -124,18 +124,21 @@ Opened open_bound(std::string_view address, int type) {
 }
 
 Opened open_connected(std::string_view address, int type, WaitLimit limit) {
-  auto candidates = resolve_address(address, limit);
+  // A host with IPv6 turned off can bind [::] and not connect to it, so both wildcards are tried.
+  const bool wildcard = address.starts_with("[::]:");
+  auto candidates = resolve_address(wildcard ? address.substr(4) : address, limit);
   if (!candidates.ok()) return candidates.status();
   // UDP cannot tell which address has a listener, so it chooses as open_bound() does.
-  if (type == SOCK_DGRAM) prefer_ipv4(*candidates);
-  absl::Status first_error;
+  if (type == SOCK_DGRAM && !wildcard) prefer_ipv4(*candidates);
+  absl::Status error;
   std::size_t left = candidates->size();
   for (const SocketAddress& candidate : *candidates) {
     Opened opened = connect_to(candidate, type, share_of(limit, left--));
     if (opened.ok() || limit.stopped() || now() >= limit.deadline) return opened;
-    first_error.Update(opened.status());
+    // A share's timeout, or a family that this host lacks, says less than a later answer.
+    if (!absl::IsUnavailable(error)) error = opened.status();
   }
-  return first_error;
+  return error;
 }
 
 }  // namespace weft::internal

@@ -36,7 +36,6 @@ bool is_fault(int signal, const siginfo_t& info) {
 
 void act_by_default(int signal, const siginfo_t& info) {
   if (signal == SIGURG || signal == SIGCHLD || signal == SIGWINCH || signal == SIGCONT) return;
-  if (entry_for(signal).default_suppressors.load(relaxed) != 0) return;
   struct sigaction action{};
   action.sa_handler = SIG_DFL;
   sigaction(signal, &action, nullptr);
@@ -45,14 +44,14 @@ void act_by_default(int signal, const siginfo_t& info) {
   if (!is_fault(signal, info) || info.si_code == SI_KERNEL) raise(signal);
 }
 
-void pass_on(int signal, siginfo_t* info, void* context) {
+void pass_on(int signal, siginfo_t* info, void* context, bool default_suppressed) {
   Entry& entry = entry_for(signal);
   const struct sigaction& previous = entry.previous;
   const bool one_shot = (previous.sa_flags & SA_RESETHAND) != 0;
   if (previous.sa_handler == SIG_IGN && !is_fault(signal, *info)) return;
   if (previous.sa_handler == SIG_DFL || previous.sa_handler == SIG_IGN ||
       info->si_errno == kPassedOn || (one_shot && entry.previous_spent.exchange(true, relaxed))) {
-    act_by_default(signal, *info);
+    if (!default_suppressed) act_by_default(signal, *info);
     return;
   }
   sigset_t mask;
@@ -76,7 +75,9 @@ bool is_ours(int signal, const siginfo_t& info) {
 
 void dispatch(int signal, siginfo_t* info, void* context) {
   const ErrnoKeeper keeper;
-  if (!is_ours(signal, *info)) pass_on(signal, info, context);
+  // Read before the filters run: whoever one of them wakes may end the suppression at once.
+  const bool suppressed = entry_for(signal).default_suppressors.load(relaxed) != 0;
+  if (!is_ours(signal, *info)) pass_on(signal, info, context, suppressed);
 }
 
 bool installed(int signal) {
