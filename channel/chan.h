@@ -11,8 +11,9 @@
 //   - Calls take one short lock. None allocates.
 //
 // T needs only to be move-constructible. Its move constructor, and the destructor of a moved-from
-// T, run under the channel's lock, so they must not wait or use that channel. If a move throws, the
-// call that made it throws, and the channel and its other users go on unharmed.
+// T, run under the channel's lock, so they must not wait or use that channel. The same goes for
+// converting an rvalue of another type to T, in on_send and in the sends that return a status. If a
+// move throws, the call that made it throws, and the channel and its other users go on unharmed.
 
 #ifndef WEFT_CHANNEL_CHAN_H_
 #define WEFT_CHANNEL_CHAN_H_

@@ -2,7 +2,8 @@
 //
 // Any thread or goroutine may call anything. Each done() happens before the return of a wait that
 // it helps to end, and the group may be destroyed as soon as its waits have returned. It may be
-// reused. add() and done() are one atomic update each, and never park.
+// reused, but an add() must not race with the end of a round: a wait might or might not cover it.
+// add() and done() are one atomic update each, and never park.
 //
 // One word holds the count and a flag that somebody waits. The call that brings the count to zero
 // under that flag is a finisher: it goes on to take the lock and wake the waiters. Until it has,
