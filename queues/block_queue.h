@@ -44,7 +44,7 @@ class BlockQueue {
   BlockQueue() { enter(0, Grant{}); }
 
   // Owner only. If every block is in use, the oldest one's items go to `overflow`, in one call.
-  template <OverflowFor<T> Overflow>
+  template <internal::OverflowFor<T> Overflow>
   void push(T item, Overflow& overflow) {
     if (top_ == ceiling_) [[unlikely]] {
       make_room(overflow);

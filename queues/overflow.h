@@ -10,13 +10,11 @@
 
 #include "weft/base/config.h"
 
-namespace weft {
+namespace weft::internal {
 
 // Where a full queue sends its items. A push_batch() that throws ends the program.
 template <typename Queue, typename T>
 concept OverflowFor = requires(Queue& queue, std::span<const T> items) { queue.push_batch(items); };
-
-namespace internal {
 
 // Up to Limit items on their way to an overflow queue. T needs no default constructor.
 template <typename T, std::size_t Limit>
@@ -37,7 +35,6 @@ class Spill {
   std::size_t size_ = 0;
 };
 
-}  // namespace internal
-}  // namespace weft
+}  // namespace weft::internal
 
 #endif  // WEFT_QUEUES_OVERFLOW_H_

@@ -38,7 +38,7 @@ class RunQueue {
  public:
   // Owner only. Appends to the ring. If that is full, its older half and then `item` go to
   // `overflow`, in one call.
-  template <OverflowFor<T> Overflow>
+  template <internal::OverflowFor<T> Overflow>
   void push(T item, Overflow& overflow) {
     const Index tail = tail_.load(relaxed);
     // Acquire, with the release in steal_into(): a thief's reads of the slot end before its reuse.
@@ -51,7 +51,7 @@ class RunQueue {
   }
 
   // Owner only. Makes `item` the next to be popped, and push()es the one that was.
-  template <OverflowFor<T> Overflow>
+  template <internal::OverflowFor<T> Overflow>
   void push_next(T item, Overflow& overflow) {
     Index state = next_state_.load(relaxed);
     if (phase(state) == kFull &&

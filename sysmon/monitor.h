@@ -57,6 +57,8 @@ struct Look {
   TimePoint again_by = kNever;  // The next look comes no later than this.
 };
 
+namespace internal {
+
 // The default clock. A clock of your own has the same three calls.
 class MonitorClock {
  public:
@@ -69,10 +71,12 @@ class MonitorClock {
   void interrupt() { bell_.post(); }
 
  private:
-  internal::Event bell_;
+  Event bell_;
 };
 
-template <typename Clock = MonitorClock>
+}  // namespace internal
+
+template <typename Clock = internal::MonitorClock>
 class Monitor {
  public:
   explicit Monitor(MonitorOptions options = {}) : options_(options) {
