@@ -58,7 +58,10 @@ class Census {
   }
 
   std::vector<GoroutineGroup> finish() {
-    std::ranges::stable_sort(groups_, std::greater(), &GoroutineGroup::count);
+    std::ranges::sort(groups_, [](const GoroutineGroup& a, const GoroutineGroup& b) {
+      if (a.count != b.count) return a.count > b.count;
+      return a.examples.front().id < b.examples.front().id;
+    });
     return std::move(groups_);
   }
 
