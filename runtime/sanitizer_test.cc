@@ -27,8 +27,6 @@ void race(int procs, bool hold_thread) {
   _exit(0);
 }
 
-const testing::ExitedWithCode kClean(0);
-
 // Whether TSan halts at a report depends on its options.
 bool any_status(int /*status*/) { return true; }
 
@@ -41,7 +39,7 @@ TEST(Tsan, ReportsARaceBetweenGoroutinesOnTwoProcessors) {
 // which would otherwise all be reported. docs/debugging.md tells users of this blind spot.
 TEST(Tsan, MissesARaceBetweenGoroutinesThatShareAThread) {
   if (!kTsan) GTEST_SKIP() << "needs --config=tsan";
-  EXPECT_EXIT(race(1, false), kClean, "^(weft: warning[^\n]*\n)?$");
+  EXPECT_EXIT(race(1, false), testing::ExitedWithCode(0), "^(weft: warning[^\n]*\n)?$");
 }
 
 TEST(Asan, ReportsAUseAfterFreeInAGoroutineThatHasWaited) {

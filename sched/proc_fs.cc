@@ -15,13 +15,13 @@
 namespace weft::internal {
 namespace {
 
-constexpr std::string_view kTasks = "/proc/self/task/";
+constexpr const char* kTasks = "/proc/self/task/";
 
 }  // namespace
 
 std::optional<char> thread_state_letter(int thread_id) {
   std::array<char, 64> path{};
-  char* end = path.data() + kTasks.copy(path.data(), kTasks.size());
+  char* end = path.data() + std::string_view(kTasks).copy(path.data(), path.size());
   end = std::to_chars(end, path.data() + path.size(), thread_id).ptr;
   std::string_view("/stat").copy(end, sizeof "/stat");
 
@@ -42,12 +42,12 @@ std::optional<char> thread_state_letter(int thread_id) {
 
 std::optional<int> count_threads() {
   struct stat status{};
-  if (stat(kTasks.data(), &status) != 0) return std::nullopt;
+  if (stat(kTasks, &status) != 0) return std::nullopt;
   return static_cast<int>(status.st_nlink) - 2;  // A link for each entry, plus "." and "..".
 }
 
 bool all_other_threads_sleep() {
-  const std::unique_ptr<DIR, int (*)(DIR*)> tasks(opendir(kTasks.data()), closedir);
+  const std::unique_ptr<DIR, int (*)(DIR*)> tasks(opendir(kTasks), closedir);
   if (tasks == nullptr) return false;
   const int self = gettid();
   // NOLINTNEXTLINE(concurrency-mt-unsafe): the stream is ours alone.

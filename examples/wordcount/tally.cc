@@ -28,7 +28,8 @@ std::string WordCutter::finish() { return std::exchange(unfinished_, {}); }
 
 void Tally::add(std::string_view text) {
   const char* const end = text.data() + text.size();
-  const char* word = std::find_if_not(text.data(), end, kIsSpace);
+  const char* const begin = text.data();
+  const char* word = std::find_if_not(begin, end, kIsSpace);
   while (word != end) {
     const char* const word_end = std::find_if(word, end, kIsSpace);
     ++counts_[absl::string_view(word, word_end - word)];

@@ -150,16 +150,16 @@ struct Scene {
   int received = 0;
 };
 
+struct FreshTarget final : PollTarget {
+  void on_event(std::uint32_t /*generation*/, std::uint32_t /*flags*/) override {
+    WEFT_MODEL_ASSERT(made.get());
+  }
+  Shared<bool> made = true;
+};
+
 // Dispatch reads the target before any lock of the target's can order anything.
 struct NewTarget {
   static constexpr int kThreads = 2;
-
-  struct Target final : PollTarget {
-    void on_event(std::uint32_t /*generation*/, std::uint32_t /*flags*/) override {
-      WEFT_MODEL_ASSERT(made.get());
-    }
-    Shared<bool> made = true;
-  };
 
   void thread(int index) {
     if (index == 1) return kernel.poll_once();
@@ -169,7 +169,7 @@ struct NewTarget {
   }
 
   Kernel kernel;
-  std::optional<Target> target;
+  std::optional<FreshTarget> target;
 };
 WEFT_MODEL_TEST(Poller, WatchPublishesTheTarget, NewTarget);
 
