@@ -125,7 +125,8 @@ TEST_P(Scheduling, EveryProcessorGetsWorkWithNoHelpFromARetake) {
 }
 
 TEST_P(Scheduling, APingPongPairWakesFarFewerThreadsThanItSendsMessages) {
-  constexpr int kMessages = scaled(200'000);
+  if (kTsan || kAsan) GTEST_SKIP() << "a sanitizer makes a message as slow as a wake-up";
+  constexpr int kMessages = 200'000;
   const auto play = [] {
     const Chan<int> ball;
     go([ball] {
@@ -134,7 +135,7 @@ TEST_P(Scheduling, APingPongPairWakesFarFewerThreadsThanItSendsMessages) {
     for (int i = 0; i < kMessages; ++i) ball.recv();
     return stats().wakeups;
   };
-  EXPECT_LT(run(play, options()), kMessages / (kTsan || kAsan ? 2U : 20U));
+  EXPECT_LT(run(play, options()), kMessages / 20U);
 }
 
 TEST_P(Scheduling, ABystanderRunsWhileEveryProcessorLoopsOnShortBlockingCalls) {

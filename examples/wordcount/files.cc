@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <climits>
 #include <string_view>
+#include <system_error>
 
 #include "absl/status/status.h"
 #include "absl/strings/escaping.h"
@@ -15,9 +16,14 @@
 namespace wordcount {
 namespace {
 
+// As absl::ErrnoToStatus, whose table of messages TSan cannot follow in a prebuilt Abseil.
+absl::Status status_of(int error, const std::string& subject) {
+  return {absl::ErrnoToStatusCode(error), subject + ": " + std::generic_category().message(error)};
+}
+
 // Escaped, since a name may hold a newline or a terminal's control codes.
 absl::Status failure(int error, const std::string& path) {
-  return absl::ErrnoToStatus(error, absl::Utf8SafeCEscape(path));
+  return status_of(error, absl::Utf8SafeCEscape(path));
 }
 
 // As open(2), in as many steps as the length of the path requires.
