@@ -63,8 +63,9 @@ Tally count_words(PathSource& source, absl::FunctionRef<void(const absl::Status&
 
   const auto read = [=] {
     std::vector<char> buffer(kReadSize);
-    for (const PathOrError& path : paths) {
-      absl::Status status = path.ok() ? send_file(*path, buffer, texts) : path.status();
+    for (PathOrError path : paths) {
+      // Moved, since copies share a count that TSan cannot see in a prebuilt Abseil.
+      absl::Status status = path.ok() ? send_file(*path, buffer, texts) : std::move(path).status();
       if (!status.ok()) errors.send(std::move(status));
     }
   };

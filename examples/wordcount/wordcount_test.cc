@@ -162,7 +162,7 @@ TEST_P(WordCountTest, WhatIsUnreadableIsReportedAndTheRestCounted) {
   fs::create_directory("tree/locked");
   fs::permissions("tree/shut\n", fs::perms::none);
   fs::permissions("tree/locked", fs::perms::none);
-  EXPECT_EQ(run({"tree"}), 1);
+  EXPECT_EQ(run({"tree"}), 1) << read_file("err");
   EXPECT_EQ(read_file("out"), "1 seen\n");
   EXPECT_TRUE(said("wordcount: tree/shut\\n: Permission denied\n"));
   EXPECT_TRUE(said("wordcount: tree/locked: Permission denied\n"));
@@ -172,7 +172,7 @@ TEST_P(WordCountTest, WhatIsUnreadableIsReportedAndTheRestCounted) {
 TEST_P(WordCountTest, AFileThatIsGoneOrFailsToReadIsReported) {
   write_file("tree/open", "seen");
   write_file("in", "gone\0/proc/self/mem\0tree/open\0"s);
-  EXPECT_EQ(run({"--paths_on_stdin"}), 1);
+  EXPECT_EQ(run({"--paths_on_stdin"}), 1) << read_file("err");
   EXPECT_EQ(read_file("out"), "1 seen\n");
   EXPECT_TRUE(said("gone: No such file or directory"));
   EXPECT_TRUE(said("/proc/self/mem: Input/output error"));
