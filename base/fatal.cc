@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "weft/base/errno_keeper.h"
+
 namespace weft::internal {
 namespace {
 
@@ -18,11 +20,10 @@ void Message::append(std::string_view text) {
 }
 
 void Message::print() {
-  const int saved = errno;
+  const ErrnoKeeper keeper;
   text_[size_] = '\n';
   while (write(STDERR_FILENO, text_.data(), size_ + 1) < 0 && errno == EINTR) {
   }
-  errno = saved;
 }
 
 void die() {

@@ -9,24 +9,9 @@
 #include <cstdint>
 
 #include "weft/base/seam.h"
+#include "weft/base/tsan_view.h"
 
 namespace weft::internal {
-
-// Counts the calling thread as idle while it lives, if `idle` is true. Scopes do not nest.
-class IdleScope {
- public:
-  explicit IdleScope(bool idle = true) : idle_(idle) {
-    if (idle_) seam::enter_idle();
-  }
-  ~IdleScope() {
-    if (idle_) seam::leave_idle();
-  }
-  IdleScope(const IdleScope&) = delete;
-  IdleScope& operator=(const IdleScope&) = delete;
-
- private:
-  bool idle_;
-};
 
 // Two readings are equal only if no thread entered or left a scope between them.
 class IdleCensus {
@@ -35,8 +20,14 @@ class IdleCensus {
 
   // Keeps the count below the number of threads until the matching let_go(), for a wait that
   // something outside the process can end. Any thread that is not idle may call either.
-  static void hold() { seam::leave_idle(); }
-  static void let_go() { seam::enter_idle(); }
+  static void hold() {
+    const TsanHidden hidden;  // The one shared word would order all the waits in the process.
+    seam::leave_idle();
+  }
+  static void let_go() {
+    const TsanHidden hidden;
+    seam::enter_idle();
+  }
 
   std::uint32_t idle_threads() const { return static_cast<std::uint32_t>(word_); }
   bool operator==(const IdleCensus&) const = default;
@@ -45,6 +36,22 @@ class IdleCensus {
   explicit IdleCensus(std::uint64_t word) : word_(word) {}
 
   std::uint64_t word_;
+};
+
+// Counts the calling thread as idle while it lives, if `idle` is true. Scopes do not nest.
+class IdleScope {
+ public:
+  explicit IdleScope(bool idle = true) : idle_(idle) {
+    if (idle_) IdleCensus::let_go();
+  }
+  ~IdleScope() {
+    if (idle_) IdleCensus::hold();
+  }
+  IdleScope(const IdleScope&) = delete;
+  IdleScope& operator=(const IdleScope&) = delete;
+
+ private:
+  bool idle_;
 };
 
 }  // namespace weft::internal

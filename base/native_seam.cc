@@ -5,9 +5,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ctime>
 #include <thread>
+
+#include "weft/base/errno_keeper.h"
 
 namespace weft::internal::seam {
 inline namespace native_build {
@@ -30,13 +33,18 @@ std::uint64_t mix(std::uint64_t bits) {
 // user's failed call and their look at errno.
 template <typename... Args>
 int quiet_syscall(long number, Args... args) {
-  const int saved = errno;
-  const int error = syscall(number, args...) < 0 ? errno : 0;
-  errno = saved;
-  return error;
+  const ErrnoKeeper keeper;
+  return syscall(number, args...) < 0 ? errno : 0;
 }
 
 bool membarrier(int command) { return quiet_syscall(SYS_membarrier, command, 0, 0) == 0; }
+
+// TSan only notes a signal, and runs its handler at the thread's next atomic operation. A futex
+// wait with a deadline ends at a signal, where one without is restarted and would keep the handler
+// from ever running. The limit also covers a signal that is noted just before the sleep begins.
+TimePoint end_of_one_sleep(TimePoint deadline) {
+  return kTsan ? std::min(deadline, now() + std::chrono::milliseconds(250)) : deadline;
+}
 
 }  // namespace
 
@@ -62,12 +70,13 @@ void heavy_fence(Site site) {
 WEFT_OPAQUE bool futex_wait(const AtomicCell<std::uint32_t>& word, std::uint32_t expected,
                             TimePoint deadline, Site /*site*/) {
   if (deadline <= TimePoint{}) return false;
-  const std::int64_t nanos = std::chrono::nanoseconds(deadline.time_since_epoch()).count();
+  const TimePoint end = end_of_one_sleep(deadline);
+  const std::int64_t nanos = std::chrono::nanoseconds(end.time_since_epoch()).count();
   const timespec until{.tv_sec = nanos / 1'000'000'000, .tv_nsec = nanos % 1'000'000'000};
   // Only the BITSET form takes an absolute time, on CLOCK_MONOTONIC as steady_clock is.
-  return quiet_syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
-                       deadline == kNever ? nullptr : &until, nullptr,
-                       FUTEX_BITSET_MATCH_ANY) != ETIMEDOUT;
+  const int error = quiet_syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+                                  end == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
+  return error != ETIMEDOUT || end != deadline;
 }
 
 WEFT_OPAQUE void futex_wake(const AtomicCell<std::uint32_t>* word, int count, Site /*site*/) {

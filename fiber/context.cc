@@ -48,7 +48,10 @@ Context::Context(std::span<std::byte> stack, Entry entry) : stack_(stack) {
 }
 
 void Context::release_sanitizers() {
-  if (borrowed_) return;
+  if (borrowed_) {
+    if (tsan_views_goroutines()) __tsan_acquire(&ExceptionState::of_this_thread());
+    return;
+  }
   if (under_tsan()) __tsan_destroy_fiber(sanitizer_state_);
   if (under_asan()) {
     // The frames that never returned left their red zones poisoned.

@@ -3,6 +3,8 @@
 //
 // A switch saves only what a call must preserve. The floating-point environment (the rounding
 // mode) and the signal mask stay with the thread, like a thread_local.
+//
+// A switch is made in exactly one TsanHidden scope, which passes to the context that goes on.
 
 #ifndef WEFT_FIBER_CONTEXT_H_
 #define WEFT_FIBER_CONTEXT_H_
@@ -11,6 +13,7 @@
 #include <span>
 #include <utility>
 
+#include "weft/base/tsan_view.h"
 #include "weft/fiber/sanitizer_hooks.h"
 
 extern "C" {
@@ -58,7 +61,8 @@ class Context {
   // Will run `entry` on `stack`, from its end downwards, at the first switch to it.
   Context(std::span<std::byte> stack, Entry entry);
 
-  // A context with a stack of its own is destroyed from another one.
+  // A context with a stack of its own is destroyed from another one. The end of a thread's own,
+  // outside any TsanHidden scope, follows all that other contexts have done on that thread.
   ~Context() {
     if (under_tsan() || under_asan()) [[unlikely]] {
       release_sanitizers();
@@ -79,7 +83,7 @@ class Context {
                                      next.stack_.size());
     }
     if (under_tsan()) [[unlikely]] {
-      __tsan_switch_to_fiber(next.sanitizer_state_, 0);
+      switch_tsan_fiber(next.sanitizer_state_, thread);
     }
     value = weft_switch_stack(&stack_pointer_, target, value);
     arrive();
@@ -105,6 +109,16 @@ class Context {
 
  private:
   friend struct DebuggerMap;
+
+  // Inlined, because TSan keeps a stack of calls for each fiber.
+  [[gnu::always_inline]] static void switch_tsan_fiber(void* fiber, ExceptionState& thread) {
+    constexpr unsigned kNoSync = 1;
+    const bool apart = tsan_views_goroutines();
+    TsanHidden::end();
+    if (apart) __tsan_release(&thread);  // For the end of the thread's own context.
+    __tsan_switch_to_fiber(fiber, apart ? kNoSync : 0);
+    TsanHidden::begin();
+  }
 
   void release_sanitizers();
 

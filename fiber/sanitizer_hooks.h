@@ -17,6 +17,11 @@ extern "C" {
 [[gnu::weak]] void* __tsan_create_fiber(unsigned flags);
 [[gnu::weak]] void __tsan_destroy_fiber(void* fiber);
 [[gnu::weak]] void __tsan_switch_to_fiber(void* fiber, unsigned flags);
+[[gnu::weak]] void __tsan_set_fiber_name(void* fiber, const char* name);
+[[gnu::weak]] void __tsan_acquire(void* address);
+[[gnu::weak]] void __tsan_release(void* address);
+[[gnu::weak]] void AnnotateBenignRaceSized(const char* file, int line, const volatile void* address,
+                                           std::size_t size, const char* description);
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 

@@ -17,6 +17,16 @@ constexpr std::size_t kWordBits = 64;
 
 std::uint64_t bit(std::size_t index) { return std::uint64_t{1} << (index % kWordBits); }
 
+// At `address`, in place of what is there, or anywhere if that is null. Null on failure.
+void* map_pages(void* address, std::size_t size) {
+  const int place = address != nullptr ? MAP_FIXED : 0;
+  void* base = mmap(address, size, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK | place, -1, 0);
+  if (base == MAP_FAILED) return nullptr;
+  madvise(base, size, MADV_NOHUGEPAGE);  // One touched page must not cost two megabytes.
+  return base;
+}
+
 }  // namespace
 
 std::size_t page_size() { return static_cast<std::size_t>(getpagesize()); }
@@ -26,6 +36,11 @@ void discard_pages(std::span<std::byte> range) {
   const std::size_t skip = -reinterpret_cast<std::uintptr_t>(range.data()) % page;
   if (range.size() < skip + page) return;
   madvise(range.data() + skip, (range.size() - skip) / page * page, MADV_DONTNEED);
+}
+
+WEFT_OPAQUE bool replace_pages(std::span<std::byte> range) {
+  const ErrnoKeeper keeper;
+  return map_pages(range.data(), range.size()) != nullptr;
 }
 
 struct SlabPool::Stock : ListNode<Stock> {};
@@ -50,11 +65,8 @@ std::span<std::byte> SlabPool::memory(Slab& slab) const {
 
 WEFT_OPAQUE SlabPool::Slab* SlabPool::map_slab() const {
   const ErrnoKeeper keeper;
-  const std::size_t size = page_size() + shape_.slots * shape_.slot_size;
-  void* base = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-  if (base == MAP_FAILED) return nullptr;
-  madvise(base, size, MADV_NOHUGEPAGE);  // One touched page must not cost two megabytes.
+  void* base = map_pages(nullptr, page_size() + shape_.slots * shape_.slot_size);
+  if (base == nullptr) return nullptr;
   auto* slab = new (base) Slab;
   slab->note = shape_.prepare(memory(*slab), shape_.slot_size);
   for (std::size_t i = 0; i < shape_.slots; ++i) slab->free[i / kWordBits] |= bit(i);

@@ -14,6 +14,7 @@
 #include <utility>
 
 #include "weft/base/fatal.h"
+#include "weft/base/tsan_view.h"
 #include "weft/fiber/backtrace.h"
 #include "weft/fiber/context.h"
 #include "weft/fiber/stack.h"
@@ -36,6 +37,7 @@ class Coroutine {
   }
 
   bool step() {
+    const TsanHidden hidden;
     caller_.switch_to(*own_, this, ExceptionState::of_this_thread());
     return !ended_;
   }

@@ -4,10 +4,12 @@
 #include <mutex>
 #include <utility>
 
+#include "weft/base/tsan_view.h"
 #include "weft/fiber/stack.h"
 #include "weft/runtime/core.h"
 #include "weft/runtime/failures.h"
 #include "weft/runtime/signals.h"
+#include "weft/runtime/tsan_support.h"
 #include "weft/sched/timer_queue.h"
 
 namespace weft::internal {
@@ -19,7 +21,9 @@ Carrier::Carrier(Core& core) : Machine(core.scheduler()), core_(core), pool_(cor
 void Carrier::run_thread(Processor* first) {
   // Whatever may allocate comes before the thread can be given a P.
   const SignalStack signal_stack(core_.options().preempt_signal);
+  if (tsan_views_goroutines()) tsan_exempt_thread_memory();
   Context context;
+  const TsanHidden hidden;
   scheduler_context_ = &context;
   exceptions_ = &ExceptionState::of_this_thread();
   host().attach(core_.options().preempt_signal);
@@ -133,12 +137,16 @@ void Carrier::run_fiber(void* carrier) {
 }
 
 inline void Carrier::run_body(Goroutine& goroutine, Body body) {
+  if (tsan_views_goroutines()) tsan_name_fiber(goroutine);
+  TsanHidden::end();
+  goroutine.readied.receive();
   try {
     body(goroutine.closure.data());
   } catch (...) {
     report_exception(goroutine, "fatal: uncaught exception in ");
     std::terminate();
   }
+  TsanHidden::begin();
   if (goroutine.name.load(relaxed) != nullptr) [[unlikely]] {
     goroutine.core->pool().drop_name(goroutine);
   }
@@ -156,7 +164,7 @@ bool Carrier::end_running() {
   scheduler().count_exit(own);
 
   Task* const next = own != nullptr ? take_ready(*own) : nullptr;
-  if (can_run_directly(next)) {
+  if (can_run_directly(next) && !tsan_views_goroutines()) {  // TSan would see one goroutine.
     auto& goroutine = *static_cast<Goroutine*>(next);
     if (goroutine.state() == State::kNew && goroutine.stack_class == fiber.stack_class) {
       activate(goroutine, *own, &fiber);
@@ -187,18 +195,29 @@ bool Carrier::park(Waiter& waiter, WaitReason reason, TimePoint deadline) {
   if (pins_ != 0 || in_blocking_call()) [[unlikely]] {
     return park_thread(waiter, reason, deadline);
   }
-  if (deadline != kNever) return park_until(waiter, reason, deadline);
+  const Goroutine& self = *running_;
+  if (deadline == kNever) {
+    suspend(waiter, reason);
+  } else {
+    suspend_until(waiter, reason, deadline);
+  }
+  self.readied.receive();
+  return waiter.finish_wait();
+}
 
+[[gnu::always_inline]] inline void Carrier::suspend(Waiter& waiter, WaitReason reason) {
+  const TsanHidden hidden;
   Processor* const own = enter();
   Goroutine& self = begin_wait(reason, State::kWaiting);
   note_.kind = Note::kWait;
   note_.goroutine = &self;
   note_.waiter = &waiter;
   switch_away(*self.fiber, own, own != nullptr ? take_ready(*own) : nullptr).leave();
-  return waiter.finish_wait();
 }
 
-[[gnu::noinline]] bool Carrier::park_until(Waiter& waiter, WaitReason reason, TimePoint deadline) {
+[[gnu::noinline]] void Carrier::suspend_until(Waiter& waiter, WaitReason reason,
+                                              TimePoint deadline) {
+  const TsanHidden hidden;
   Processor* own = enter();
   if (own == nullptr) own = regain_processor();  // Only its holder may add to a P's timers.
   Timer timer(deadline, waiter);
@@ -208,7 +227,6 @@ bool Carrier::park(Waiter& waiter, WaitReason reason, TimePoint deadline) {
   Carrier& carrier = switch_away(*self.fiber, own, take_ready(*own));
   own->timers.cancel(timer);
   carrier.leave();
-  return waiter.finish_wait();
 }
 
 // There is no switch, but dumps and debuggers expect a waiting goroutine to have a saved frame.
@@ -220,15 +238,20 @@ bool Carrier::park(Waiter& waiter, WaitReason reason, TimePoint deadline) {
 
 // The goroutine keeps its thread, so this is a blocking call that is known to be slow.
 bool Carrier::block(Waiter& waiter, WaitReason reason, TimePoint deadline) {
-  begin_blocking();
-  enter();
-  Goroutine& self = begin_wait(reason, State::kWaitingOnThread);
-  self.lease.leave();
-  release_processor();
-  leave();
+  Goroutine& self = *running_;
+  {
+    const TsanHidden hidden;
+    begin_blocking();
+    enter();
+    begin_wait(reason, State::kWaitingOnThread);
+    self.lease.leave();
+    release_processor();
+    leave();
+  }
 
   const bool woken = waiter.block_thread(deadline);
 
+  const TsanHidden hidden;
   enter();
   self.lease.enter();
   self.change_state(State::kWaitingOnThread, State::kRunning);
@@ -245,6 +268,7 @@ void Carrier::give_way() { step_aside(Note::kGiveWay); }
 
 [[gnu::always_inline]] inline void Carrier::step_aside(Note::Kind kind) {
   if (in_blocking_call()) return;
+  const TsanHidden hidden;
   Processor* own = enter();
   if (pins_ != 0) [[unlikely]] {
     yield_processor();
@@ -266,6 +290,16 @@ void Carrier::give_way() { step_aside(Note::kGiveWay); }
   note_.kind = kind;
   note_.goroutine = &self;
   switch_away(*self.fiber, own, next).leave();
+}
+
+void Carrier::pin() {
+  const TsanHidden hidden;
+  ++pins_;
+}
+
+void Carrier::unpin() {
+  const TsanHidden hidden;
+  pins_ -= pins_ > 0 ? 1 : 0;
 }
 
 const Goroutine* Carrier::overflowed_at(const void* address) const {

@@ -9,6 +9,8 @@
 //
 // After a switch, code may be on another thread: it must use the Carrier that the switch returns,
 // never the `this` that it started with.
+//
+// All of this is hidden from ThreadSanitizer, but for a goroutine's body: see base/tsan_view.h.
 
 #ifndef WEFT_RUNTIME_CARRIER_H_
 #define WEFT_RUNTIME_CARRIER_H_
@@ -42,8 +44,8 @@ class alignas(kCacheLine) Carrier final : public Machine {
 
   const Goroutine& running() const { return *running_; }
 
-  void pin() { ++pins_; }
-  void unpin() { pins_ -= pins_ > 0 ? 1 : 0; }
+  void pin();
+  void unpin();
 
   // For the fault handler: the goroutine on this thread whose guard holds `address`, or null.
   const Goroutine* overflowed_at(const void* address) const;
@@ -64,8 +66,9 @@ class alignas(kCacheLine) Carrier final : public Machine {
 
   void schedule();
   void step_aside(Note::Kind kind);
-  bool park_until(Waiter& waiter, WaitReason reason, TimePoint deadline);
   bool park_thread(Waiter& waiter, WaitReason reason, TimePoint deadline);
+  void suspend(Waiter& waiter, WaitReason reason);
+  void suspend_until(Waiter& waiter, WaitReason reason, TimePoint deadline);
   bool block(Waiter& waiter, WaitReason reason, TimePoint deadline);
   Goroutine& begin_wait(WaitReason reason, Goroutine::State state);
   bool end_running();

@@ -6,6 +6,7 @@
 #include <system_error>
 
 #include "weft/base/asymmetric_fence.h"
+#include "weft/base/tsan_view.h"
 #include "weft/runtime/carrier.h"
 #include "weft/runtime/failures.h"
 
@@ -18,6 +19,7 @@ constinit IntrusiveList<Core> registry;
 
 bool suspend_on_signal(const siginfo_t& info) {
   if (!HostThread::sent(info)) return false;
+  const TsanHidden hidden;
   if (Machine* machine = Machine::current()) machine->suspend_until_turn();
   return true;
 }
@@ -37,6 +39,7 @@ Core::Core(const Options& options)
   try {
     sysmon_ = std::thread([this] {
       pthread_setname_np(pthread_self(), "weft-sysmon");
+      const TsanHidden hidden;
       scheduler_.monitor().run([this](Tick tick) { return overseer_.look(tick); });
     });
     janitor_.start();
@@ -61,6 +64,7 @@ Core::~Core() {
 void Core::stop_threads() {
   factory_.stop();
   {
+    const TsanHidden hidden;
     const InsideRuntime inside;
     scheduler_.shut_down();
   }

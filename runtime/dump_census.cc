@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "weft/base/tsan_view.h"
 #include "weft/fiber/backtrace.h"
 
 namespace weft::internal {
@@ -111,6 +112,7 @@ class Census {
 }  // namespace
 
 std::vector<GoroutineGroup> group_goroutines(GoroutinePool& pool, const Goroutine* caller) {
+  const TsanHidden hidden;
   Census census(pool, caller);
   pool.inspect([](Goroutine&) { return true; },
                [&](Goroutine& goroutine, bool held) { census.sight(goroutine, held); },

@@ -6,6 +6,8 @@
 namespace weft::internal {
 
 void Goroutine::resume() {
+  readied.send();
+  const TsanHidden hidden;
   change_state(State::kWaiting, State::kRunnable);
   Machine::make_runnable(core->scheduler(), *this);
 }

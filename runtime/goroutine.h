@@ -21,6 +21,7 @@
 
 #include "weft/base/atomic.h"
 #include "weft/base/fatal.h"
+#include "weft/base/tsan_view.h"
 #include "weft/base/waiter.h"
 #include "weft/fiber/context.h"
 #include "weft/fiber/slab_pool.h"
@@ -81,6 +82,7 @@ class Goroutine final : public Resumable, public Task {
   Atomic<std::uint8_t> idle_sweeps = 0;  // The janitor's visits since it last ran: only a hint.
   StackClass stack_class = kDefaultStack;
   const std::uint16_t slot_index;
+  TsanEdge readied;  // From whoever started or last woke it.
   Lease lease;
   Core* core = nullptr;
   union {

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "weft/base/asymmetric_fence.h"
+#include "weft/base/tsan_view.h"
 #include "weft/fiber/stack.h"
 
 namespace weft::internal {
@@ -91,6 +92,10 @@ Fiber& GoroutinePool::take_fiber(const Processor& processor, const Goroutine& go
   if (slot.address() == nullptr) die_without_stack(goroutine, limit_of(stack_class));
 
   const std::span<std::byte> usable = usable_stack(slot, pool.slot_size());
+  // TSan would see races with the stack's last goroutine.
+  if (tsan_views_goroutines() && !replace_pages(usable)) {
+    die_without_stack(goroutine, limit_of(stack_class));
+  }
   const std::span<std::byte> frames = usable.first(usable.size() - sizeof(Fiber));
   return *::new (usable.last(sizeof(Fiber)).data()) Fiber(frames, entry, slot, stack_class);
 }

@@ -4,6 +4,7 @@
 #include <string>
 #include <system_error>
 
+#include "weft/base/tsan_view.h"
 #include "weft/runtime/carrier.h"
 #include "weft/runtime/core.h"
 
@@ -43,6 +44,7 @@ void* reserve_goroutine(Core* core, const GoOptions* options) {
     if (carrier == nullptr) throw_outside_goroutine("weft::go");
     core = &carrier->core();
   }
+  const TsanHidden hidden;
   Goroutine* goroutine = nullptr;
   {
     const InsideRuntime inside(carrier);
@@ -60,6 +62,8 @@ void* reserve_goroutine(Core* core, const GoOptions* options) {
 
 void start_goroutine(void* closure, Body body, std::source_location origin) noexcept {
   Goroutine& goroutine = Goroutine::of_closure(closure);
+  goroutine.readied.send();
+  const TsanHidden hidden;
   Core& core = *goroutine.core;
   goroutine.body = body;
   goroutine.origin.store(origin, relaxed);
@@ -78,7 +82,17 @@ void start_goroutine(void* closure, Body body, std::source_location origin) noex
   }
 }
 
+void start_boxed_goroutine(void* closure, void* box, Body body,
+                           std::source_location origin) noexcept {
+  {
+    const TsanHidden hidden;
+    ::new (closure) void*(box);
+  }
+  start_goroutine(closure, body, origin);
+}
+
 void abandon_goroutine(void* closure) noexcept {
+  const TsanHidden hidden;
   Goroutine& goroutine = Goroutine::of_closure(closure);
   GoroutinePool& pool = goroutine.core->pool();
   pool.drop_name(goroutine);

@@ -12,6 +12,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "weft/base/config.h"
 #include "weft/runtime/options.h"
 
 namespace weft::internal {
@@ -29,9 +30,11 @@ using Body = void (*)(void* closure);
 Core& current_core(const char* caller);
 
 // Takes a goroutine that nobody runs yet, and returns the storage for its closure. A null `core`
-// is the calling goroutine's, and null `options` are the defaults. One of the next two follows.
+// is the calling goroutine's, and null `options` are the defaults. One of the next three follows.
 void* reserve_goroutine(Core* core, const GoOptions* options);
 void start_goroutine(void* closure, Body body, std::source_location origin) noexcept;
+void start_boxed_goroutine(void* closure, void* box, Body body,
+                           std::source_location origin) noexcept;  // Stores `box` as the closure.
 void abandon_goroutine(void* closure) noexcept;
 
 template <typename Closure>
@@ -41,6 +44,13 @@ void run_closure(void* storage) {
   std::destroy_at(closure);
 }
 
+template <typename Closure>
+void run_boxed_closure(void* storage) {
+  const std::unique_ptr<Closure> box(
+      static_cast<Closure*>(*std::launder(static_cast<void**>(storage))));
+  std::invoke(std::move(*box));
+}
+
 template <typename F>
 void launch(Core* core, const GoOptions* options, F&& function, std::source_location origin) {
   using Closure = std::decay_t<F>;
@@ -48,11 +58,11 @@ void launch(Core* core, const GoOptions* options, F&& function, std::source_loca
   static_assert(std::is_void_v<std::invoke_result_t<Closure>>,
                 "weft::go needs a callable that returns void: nobody would see its result");
 
-  if constexpr (sizeof(Closure) > kClosureSize || alignof(Closure) > kClosureAlignment) {
-    auto boxed = [box = std::make_unique<Closure>(std::forward<F>(function))] {
-      std::invoke(std::move(*box));
-    };
-    launch(core, options, std::move(boxed), origin);
+  // In a reused goroutine, TSan would see races with the last closure. It forgets freed memory.
+  if constexpr (kTsan || sizeof(Closure) > kClosureSize || alignof(Closure) > kClosureAlignment) {
+    auto box = std::make_unique<Closure>(std::forward<F>(function));
+    void* const storage = reserve_goroutine(core, options);
+    start_boxed_goroutine(storage, box.release(), &run_boxed_closure<Closure>, origin);
   } else {
     // The closure's constructor is the user's code, so it runs between the two calls.
     std::unique_ptr<void, decltype(&abandon_goroutine)> storage(reserve_goroutine(core, options),

@@ -7,6 +7,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "weft/base/tsan_view.h"
 #include "weft/sched/cpu_limit.h"
 
 namespace weft::internal {
@@ -69,6 +70,9 @@ Options resolve(Options options) {
   }
   if (options.dump_on_sigquit && options.preempt_signal == SIGQUIT) {
     refuse("Options::preempt_signal", "SIGQUIT", "another, since dump_on_sigquit is set");
+  }
+  if (kTsan && tsan_view() == TsanView::kUnknown) {
+    refuse(kTsanViewVariable, "not known", "\"goroutines\" or \"threads\"");
   }
   return options;
 }

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "weft/base/fatal.h"
+#include "weft/base/tsan_view.h"
 #include "weft/base/waiter.h"
 #include "weft/runtime/carrier.h"
 #include "weft/runtime/core.h"
@@ -44,10 +45,12 @@ void report_if_others_live() {
 }
 
 BlockingScope::BlockingScope() {
+  const TsanHidden hidden;
   if (Carrier* carrier = Carrier::current()) carrier->begin_blocking();
 }
 
 BlockingScope::~BlockingScope() {
+  const TsanHidden hidden;
   if (Carrier* carrier = Carrier::current()) carrier->end_blocking();
 }
 

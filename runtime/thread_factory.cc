@@ -10,6 +10,7 @@
 
 #include "weft/base/clock.h"
 #include "weft/base/idle_census.h"
+#include "weft/base/tsan_view.h"
 #include "weft/runtime/core.h"
 
 namespace weft::internal {
@@ -47,7 +48,10 @@ void ThreadFactory::run() {
 }
 
 void ThreadFactory::start_thread(Processor* first) {
-  if (vacant_.empty()) vacant_.push_back(&berths_.emplace_back(*this));
+  if (vacant_.empty()) {
+    const TsanHidden hidden;  // Goroutines read their Carrier.
+    vacant_.push_back(&berths_.emplace_back(*this));
+  }
   Berth& berth = *vacant_.back();
   berth.first = first;
   pthread_t thread{};

@@ -23,13 +23,23 @@ def run_random_programs(options: Options) -> list[Outcome]:
     return [Outcome("random", passed, "seeded programs over channels, select, timers and groups")]
 
 
+SANITIZER_RUNS: dict[str, dict[str, list[str]]] = {
+    "tsan": {
+        "TSan's view of goroutines": ["--test_env=WEFT_TSAN_VIEW=goroutines"],
+        "TSan's view of threads": ["--test_env=WEFT_TSAN_VIEW=threads"],
+    },
+    "asan": {"ASan and UBSan": []},
+}
+
+
 def run_sanitizers(options: Options) -> Iterator[Outcome]:
     builds = [("gcc", "tsan"), ("clang", "asan"), ("clang", "tsan"), ("gcc", "asan")]
     for compiler, sanitizer in builds[:2] if options.quick else builds:
         configs = [f"--config={sanitizer}"] + (["--config=clang"] if compiler == "clang" else [])
-        passed = project.bazel("test", *configs, "--build_tests_only", "--keep_going", "//...")
-        checks = "TSan" if sanitizer == "tsan" else "ASan and UBSan"
-        yield Outcome(f"{sanitizer} {compiler}", passed, f"every test but the models, {checks}")
+        command = ["test", *configs, "--build_tests_only", "--keep_going", "//..."]
+        for checks, flags in SANITIZER_RUNS[sanitizer].items():
+            passed = project.bazel(*command, *flags)
+            yield Outcome(f"{sanitizer} {compiler}", passed, f"every test but the models, {checks}")
 
 
 STAGES: dict[str, Callable[[Options], Iterable[Outcome]]] = {
