@@ -9,6 +9,8 @@
 #include <limits>
 #include <vector>
 
+#include "weft/net/owned_fd.h"
+
 namespace weft::internal {
 namespace {
 
@@ -26,7 +28,7 @@ Opened open_socket(int family, int type) {
       system_call([&] { return socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); });
   if (fd < 0) return errno_status(error_of(fd));
 
-  auto descriptor = std::make_shared<Descriptor>(static_cast<int>(fd));
+  auto descriptor = OwnedFd(static_cast<int>(fd)).into_descriptor();
   absl::Status status;
   if (family == AF_INET6) status.Update(descriptor->set_option(IPPROTO_IPV6, IPV6_V6ONLY, 0));
   if (family != AF_UNIX && type == SOCK_STREAM) {

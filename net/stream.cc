@@ -11,6 +11,7 @@
 
 #include "weft/net/descriptor.h"
 #include "weft/net/open.h"
+#include "weft/net/owned_fd.h"
 
 namespace weft::net {
 namespace {
@@ -120,7 +121,7 @@ absl::StatusOr<Conn> Listener::accept(const std::stop_token& stop) const {
   const auto step = [&](int fd) { return accept_step(fd, peer); };
   const auto fd = listener->perform("socket accept", Direction::kRead, limit_of(stop), step);
   if (!fd.ok()) return listener->describe("accept", fd.status());
-  auto accepted = std::make_shared<Descriptor>(static_cast<int>(*fd));
+  auto accepted = internal::OwnedFd(static_cast<int>(*fd)).into_descriptor();
   accepted->address = peer;
   return Conn(std::move(accepted));
 }

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "weft/net/descriptor.h"
+#include "weft/net/owned_fd.h"
 
 namespace weft::internal {
 namespace {
@@ -36,10 +37,10 @@ absl::Status wait_until_ready(int fd, Direction direction, WaitLimit limit) {
   // Epoll takes each number once, and the user may close this one. So the wait has its own.
   const long copy = system_call([&] { return fcntl(fd, F_DUPFD_CLOEXEC, 0); });
   if (copy < 0) return errno_status(error_of(copy));
-  Descriptor descriptor(static_cast<int>(copy));
+  const auto descriptor = OwnedFd(static_cast<int>(copy)).into_descriptor();
   const auto step = [&](int own) { return probe(own, direction); };
-  const auto ready = descriptor.perform("descriptor", direction, limit, step);
-  if (*poller != nullptr) (*poller)->forget(descriptor.fd());
+  const auto ready = descriptor->perform("descriptor", direction, limit, step);
+  if (*poller != nullptr) (*poller)->forget(descriptor->fd());
   return ready.status();
 }
 
