@@ -1,16 +1,22 @@
 // Sockets and signals among what else a process holds: busy Ps, plain threads, other runtimes.
 
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
 #include <csignal>
 #include <functional>
+#include <latch>
+#include <optional>
 #include <stdexcept>
+#include <string>
 #include <thread>
 
+#include "weft/net/open.h"
 #include "weft/net/test_support.h"
+#include "weft/runtime/signals.h"
 #include "weft/sched/epoll_poller.h"
 
 namespace weft::net {
@@ -133,6 +139,31 @@ TEST(Host, PlainThreadIsWokenByDataADeadlineAStopAndClose) {
   EXPECT_EQ(open_descriptors(), descriptors);
 }
 
+// A system call in progress holds the first close up. With one P, the goroutine that ends that call
+// runs only once the second close waits too.
+TEST(Host, SecondCloseReturnsOnlyOnceTheFirstHasFreedTheAddress) {
+  const std::string address = "unix:@" + unique_name();
+  const auto descriptor = must(internal::open_bound(address, SOCK_STREAM));
+  std::latch in_call(1);
+  std::latch end_call(1);
+  const std::jthread caller([&] {
+    must(descriptor->control([&](int /*fd*/) {
+      in_call.count_down();
+      end_call.wait();
+      return 0;
+    }));
+  });
+  in_call.wait();
+  const std::jthread first([&] { descriptor->close(); });
+  while (descriptor->fd() >= 0) std::this_thread::yield();
+  const auto second = [&] {
+    go([&] { end_call.count_down(); });
+    descriptor->close();
+    EXPECT_EQ(listen(address).status(), absl::OkStatus());
+  };
+  run(second, {.procs = 1});
+}
+
 TEST(Host, PlainThreadResolvesANameWithinADeadline) {
   const Listener listener = must(listen("localhost:0"));
   const std::string name = "localhost" + listener.address().substr(listener.address().rfind(':'));
@@ -180,6 +211,25 @@ TEST(SignalWatch, EveryWatchGetsEverySignalAndTheEarlierHandlerIsKept) {
   EXPECT_EQ(earlier_handler_calls, 1);
   EXPECT_EQ(std::signal(SIGUSR2, SIG_DFL), &earlier_handler);
   EXPECT_EQ(std::signal(SIGTERM, SIG_DFL), SIG_DFL);
+}
+
+// The second filter runs after the watch's, and keeps the handler there until the watch has ended.
+// SIGUSR1's default action would end the test.
+TEST(SignalWatch, SignalThatEndsItsWatchHasNoDefaultAction) {
+  static std::atomic<bool> watch_ended;
+  watch_ended = false;
+  std::optional<SignalWatch> watch(std::in_place, {SIGUSR1});
+  const internal::SignalHandler delay(SIGUSR1, [](const siginfo_t& /*info*/) {
+    while (!watch_ended) std::this_thread::yield();
+    return false;
+  });
+  const std::jthread receiver([&] {
+    EXPECT_EQ(watch->chan().recv(), SIGUSR1);
+    watch.reset();
+    watch_ended = true;
+  });
+  raise(SIGUSR1);
+  EXPECT_TRUE(watch_ended);
 }
 
 TEST(SignalWatch, RefusesWhatItCannotWatch) {

@@ -4,7 +4,6 @@
 #include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 #include <array>
 #include <string>
@@ -17,8 +16,6 @@ namespace {
 
 using Sockets = OnProcs;
 INSTANTIATE_TEST_SUITE_P(Procs, Sockets, testing::Values(1, 2, 8));
-
-std::string unique_name() { return "weft-net-test-" + std::to_string(getpid()); }
 
 int option_of(const Conn& conn, int level, int name) {
   int value = -1;

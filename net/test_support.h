@@ -9,6 +9,7 @@
 #include <array>
 #include <chrono>
 #include <optional>
+#include <random>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -50,6 +51,11 @@ template <typename T>
 testing::AssertionResult fails(const absl::StatusOr<T>& result, Code code,
                                std::string_view cause = "") {
   return fails(result.status(), code, cause);
+}
+
+// For a Unix socket. A process id would not do: tests in sandboxes side by side have the same one.
+inline std::string unique_name() {
+  return "weft-net-test-" + std::to_string(std::random_device()());
 }
 
 struct Pair {
