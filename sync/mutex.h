@@ -72,6 +72,7 @@ class Mutex {
   struct Contender : internal::ListNode<Contender> {
     const TimePoint since = internal::now();
     Shared<internal::Waiter*> sleeper = nullptr;  // Null while awake.
+    Shared<bool> noticed = false;  // A holder has seen it first in the queue, and reviews its age.
     Atomic<bool> granted = false;  // Written under the guard, and only a hint without it.
   };
 
@@ -116,11 +117,13 @@ class Mutex {
   bool attend_to_waiters(internal::Waiter*& to_wake) {
     if (Contender* const first = queue_.front()) {
       to_wake = std::exchange(first->sleeper.mut(), nullptr);
-      if (to_wake != nullptr) {
+      // One that has only napped needs no wake, but its reviews must start all the same.
+      const bool fresh = !std::exchange(first->noticed.mut(), true) || to_wake != nullptr;
+      if (fresh) {
         quiet_unlocks_.set(0);
         stride_.set(0);
       }
-      if (to_wake != nullptr || unlocks_.load(relaxed) == next_review_.get()) {
+      if (fresh || unlocks_.load(relaxed) == next_review_.get()) {
         if (internal::now() - first->since >= kPatience) {
           first->granted.store(true, relaxed);
           leave_queue(*first);
@@ -139,8 +142,8 @@ class Mutex {
     return true;
   }
 
-  // A woken waiter may not get to run, so holders watch the clock for it: after 1, 2, 4... unlocks,
-  // which is soon enough for long critical sections and cheap enough for short ones.
+  // A woken or napping waiter may not get to run, so holders watch the clock for it: after 1, 2,
+  // 4... unlocks, which is soon enough for long critical sections and cheap enough for short ones.
   void schedule_review() {
     stride_.set(static_cast<std::uint16_t>(std::clamp<int>(2 * stride_.get(), 1, kLongestStride)));
     next_review_.set(unlocks_.load(relaxed) + stride_.get());

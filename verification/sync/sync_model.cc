@@ -164,6 +164,36 @@ struct Hog {
 };
 WEFT_MODEL_TEST(Mutex, NobodyOvertakesAWaiterPastItsPatience, Hog, kBounds);
 
+// A waiter that meets an unlock halfway naps, and so is never woken. No timeout ends the nap until
+// the hog has the mutex back.
+struct HogAndNapper {
+  static constexpr int kThreads = 2;
+  Mutex mutex;
+  Shared<bool> served = false;
+
+  HogAndNapper() {
+    maybe_lower_the_alert(mutex);
+    mutex.lock();
+  }
+
+  void thread(int index) {
+    if (index == 0) {
+      const std::lock_guard guard(mutex);
+      served.set(true);
+      return;
+    }
+    mutex.unlock();
+    if (!mutex.try_lock()) return;
+    model::wait_until_quiet();
+    model::set_timeouts(true);
+    model::advance_clock(1ms);
+    mutex.unlock();
+    const std::lock_guard guard(mutex);
+    WEFT_MODEL_ASSERT(served.get());
+  }
+};
+WEFT_MODEL_TEST(Mutex, NobodyOvertakesAWaiterThatOnlyNapped, HogAndNapper, {.timeouts = false});
+
 struct ReadersAndWriters {
   static constexpr int kThreads = 3;
   Doomed<SharedMutex> mutex;
