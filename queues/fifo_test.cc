@@ -6,57 +6,20 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
-#include <optional>
 #include <random>
-#include <span>
 #include <thread>
 #include <utility>
 #include <vector>
 
 #include "weft/queues/global_queue.h"
-#include "weft/queues/intrusive_queue.h"
+#include "weft/queues/intrusive_queue_testing.h"
 #include "weft/queues/lock_free_queue.h"
 #include "weft/queues/test_support.h"
 
 namespace weft::testing {
 namespace {
 
-// Frees each node as soon as it is popped, so that AddressSanitizer sees any later touch.
-class IntrusiveInts {
- public:
-  void push(int item) { queue_.push(new Node(item)); }
-  void push_batch(std::span<const int> items) {
-    std::vector<Node*> nodes;
-    for (const int item : items) nodes.push_back(new Node(item));
-    queue_.push_batch(nodes);
-  }
-  std::optional<int> pop() {
-    const std::optional<Node*> node = queue_.pop();
-    return node ? std::optional(consume(*node)) : std::nullopt;
-  }
-  std::size_t pop_batch(std::span<int> out) {
-    std::vector<Node*> nodes(out.size());
-    const std::size_t count = queue_.pop_batch(nodes);
-    for (std::size_t i = 0; i < count; ++i) out[i] = consume(nodes[i]);
-    return count;
-  }
-  bool empty() const { return queue_.empty(); }
-
- private:
-  struct Node : internal::QueueNode {
-    explicit Node(int number) : value(number) {}
-    int value;
-  };
-  static_assert(sizeof(internal::QueueNode) <= 16);
-
-  static int consume(Node* node) {
-    const int value = node->value;
-    delete node;
-    return value;
-  }
-
-  internal::IntrusiveQueue<Node> queue_;
-};
+static_assert(sizeof(internal::QueueNode) <= 16);
 
 template <typename Queue>
 class Fifo : public ::testing::Test {

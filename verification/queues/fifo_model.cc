@@ -10,6 +10,7 @@
 
 #include "weft/queues/global_queue.h"
 #include "weft/queues/intrusive_queue.h"
+#include "weft/queues/intrusive_queue_testing.h"
 #include "weft/queues/lock_free_queue.h"
 #include "weft/verification/model.h"
 #include "weft/verification/queues/ledger.h"
@@ -17,45 +18,8 @@
 namespace weft::model {
 namespace {
 
-struct Node : internal::QueueNode {
-  explicit Node(int number) : value(number) {}
-  int value;
-};
-
-// Frees each node as soon as it is popped, so that any later touch fails the model.
-class IntrusiveInts {
- public:
-  ~IntrusiveInts() {
-    while (pop()) {
-    }
-  }
-  void push(int item) { queue_.push(new Node(item)); }
-  void push_batch(std::span<const int> items) {
-    std::vector<Node*> nodes;
-    for (const int item : items) nodes.push_back(new Node(item));
-    queue_.push_batch(nodes);
-  }
-  std::optional<int> pop() {
-    const std::optional<Node*> node = queue_.pop();
-    return node ? std::optional(consume(*node)) : std::nullopt;
-  }
-  std::size_t pop_batch(std::span<int> out) {
-    std::vector<Node*> nodes(out.size());
-    const std::size_t count = queue_.pop_batch(nodes);
-    for (std::size_t i = 0; i < count; ++i) out[i] = consume(nodes[i]);
-    return count;
-  }
-  bool empty() const { return queue_.empty(); }
-
- private:
-  static int consume(Node* node) {
-    const int value = node->value;
-    delete node;
-    return value;
-  }
-
-  internal::IntrusiveQueue<Node> queue_;
-};
+using testing::IntNode;
+using testing::IntrusiveInts;
 
 template <typename Queue>
 struct Fifo {
@@ -163,20 +127,20 @@ WEFT_FIFO_MODELS(IntrusiveQueue, IntrusiveInts);
 struct Requeue {
   static constexpr int kThreads = 2;
   Requeue() {
-    for (Node& node : nodes) queue.push(&node);
+    for (IntNode& node : nodes) queue.push(&node);
   }
   void thread(int /*index*/) {
-    std::array<Node*, 2> taken{};
+    std::array<IntNode*, 2> taken{};
     WEFT_MODEL_ASSERT(queue.pop_batch(taken) == 2);
-    for (Node* node : taken) queue.push(node);
+    for (IntNode* node : taken) queue.push(node);
   }
   void check() {
     unsigned seen = 0;
-    while (const std::optional<Node*> node = queue.pop()) seen += 1U << (*node)->value;
+    while (const std::optional<IntNode*> node = queue.pop()) seen += 1U << (*node)->value;
     WEFT_MODEL_ASSERT(seen == 0b11111);
   }
-  std::array<Node, 5> nodes{Node(0), Node(1), Node(2), Node(3), Node(4)};
-  internal::IntrusiveQueue<Node> queue;
+  std::array<IntNode, 5> nodes{IntNode(0), IntNode(1), IntNode(2), IntNode(3), IntNode(4)};
+  internal::IntrusiveQueue<IntNode> queue;
 };
 WEFT_MODEL_TEST(IntrusiveQueue, APoppedNodeMayBePushedAgainAtOnce, Requeue);
 
