@@ -21,6 +21,7 @@
 #include "weft/base/lock.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
+#include "weft/sync/destruction.h"
 
 namespace weft {
 
@@ -28,6 +29,7 @@ class CondVar {
  public:
   // A wait that timed out just before it was notified has yet to withdraw, and needs our lock.
   ~CondVar() {
+    if (!waiters_.looks_empty()) internal::destroyed_with_waiters("CondVar", this);
     internal::LockHold guard(lock_);
     if (!waiters_.has_stragglers()) return;
     internal::Waiter waiter;

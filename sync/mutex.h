@@ -39,11 +39,19 @@
 #include "weft/base/lock.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
+#include "weft/sync/destruction.h"
 
 namespace weft {
 
 class Mutex {
  public:
+  ~Mutex() {
+    if (!guard_.try_lock()) return;  // Only exit() can rightly meet that, and must not wait.
+    const bool awaited = !queue_.empty();
+    guard_.unlock();
+    if (awaited) internal::destroyed_with_waiters("Mutex", this);
+  }
+
   void lock() {
     internal::preemption_point();
     if (!try_lock()) [[unlikely]] {

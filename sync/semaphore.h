@@ -19,6 +19,7 @@
 #include "weft/base/lock.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
+#include "weft/sync/destruction.h"
 
 namespace weft {
 
@@ -26,6 +27,9 @@ class Semaphore {
  public:
   constexpr explicit Semaphore(std::ptrdiff_t permits) : permits_(permits) {
     if (permits < 0) internal::fatal("Semaphore with a negative count");
+  }
+  ~Semaphore() {
+    if (!waiters_.looks_empty()) internal::destroyed_with_waiters("Semaphore", this);
   }
 
   static constexpr std::ptrdiff_t max() { return std::numeric_limits<std::ptrdiff_t>::max(); }

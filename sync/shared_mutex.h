@@ -16,11 +16,16 @@
 #include "weft/base/lock.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
+#include "weft/sync/destruction.h"
 
 namespace weft {
 
 class SharedMutex {
  public:
+  ~SharedMutex() {
+    if (!waiters_.looks_empty()) internal::destroyed_with_waiters("SharedMutex", this);
+  }
+
   void lock() { enter(kWriter, "shared mutex, to write"); }
   [[nodiscard]] bool try_lock() { return try_enter(kWriter); }
   void unlock() { leave(kWriter, "unlock of a SharedMutex that no writer holds"); }

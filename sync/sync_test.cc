@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 #include <stop_token>
 #include <string>
@@ -31,6 +33,9 @@ using Clock = std::chrono::steady_clock;
 constinit Mutex global_mutex;
 constinit Once global_once;
 constinit Semaphore global_semaphore(2);
+[[maybe_unused]] constinit SharedMutex global_shared_mutex;
+[[maybe_unused]] constinit CondVar global_cond_var;
+[[maybe_unused]] constinit WaitGroup global_wait_group;
 
 void on_threads(int count, const std::function<void(int)>& body) {
   std::vector<std::jthread> threads;
@@ -48,6 +53,74 @@ TEST(SyncDeathTest, MisuseIsFatal) {
   EXPECT_DEATH(shared.unlock_shared(), "no reader holds");
   const std::shared_lock reading(shared);
   EXPECT_DEATH(shared.unlock(), "no writer holds");
+}
+
+// For each type: an object on which wait() never returns.
+struct HeldMutex {
+  static constexpr const char* kName = "Mutex";
+  HeldMutex() { mutex.lock(); }
+  void wait() { mutex.lock(); }
+  Mutex mutex;
+};
+struct HeldSharedMutex {
+  static constexpr const char* kName = "SharedMutex";
+  HeldSharedMutex() { mutex.lock(); }
+  void wait() { mutex.lock_shared(); }
+  SharedMutex mutex;
+};
+struct SilentCondVar {
+  static constexpr const char* kName = "CondVar";
+  void wait() {
+    Mutex mutex;
+    const std::lock_guard guard(mutex);
+    changed.wait(mutex);
+  }
+  CondVar changed;
+};
+struct EmptySemaphore {
+  static constexpr const char* kName = "Semaphore";
+  void wait() { semaphore.acquire(); }
+  Semaphore semaphore{0};
+};
+struct BusyWaitGroup {
+  static constexpr const char* kName = "WaitGroup";
+  BusyWaitGroup() { group.add(1); }
+  void wait() { group.wait(); }
+  WaitGroup group;
+};
+
+template <typename T>
+class DestructionDeathTest : public testing::Test {
+ protected:
+  DestructionDeathTest() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
+};
+using Awaited =
+    testing::Types<HeldMutex, HeldSharedMutex, SilentCondVar, EmptySemaphore, BusyWaitGroup>;
+TYPED_TEST_SUITE(DestructionDeathTest, Awaited, );
+
+TYPED_TEST(DestructionDeathTest, LeavingScopeUnderAWaiterIsFatal) {
+  if (internal::kAsan) GTEST_SKIP() << "AddressSanitizer may keep local variables off the stack";
+  const auto leave_scope = [] {
+    std::optional<Parked> waiter;
+    {
+      TypeParam local;
+      waiter.emplace([&] { local.wait(); });
+    }
+    std::_Exit(0);
+  };
+  EXPECT_DEATH(leave_scope(),
+               std::string("fatal: ") + TypeParam::kName + " destroyed while a call waits on it");
+}
+
+TYPED_TEST(DestructionDeathTest, ExitUnderWaitersIsNoError) {
+  const auto exit_under_waiters = [] {
+    static TypeParam in_static;
+    static const auto on_heap = std::make_unique<TypeParam>();
+    const Parked first([] { in_static.wait(); });
+    const Parked second([] { on_heap->wait(); });
+    std::exit(0);  // NOLINT(concurrency-mt-unsafe): no other thread exits.
+  };
+  EXPECT_EXIT(exit_under_waiters(), testing::ExitedWithCode(0), "^$");
 }
 
 TEST(Sync, OnlyCallsThatCouldWaitGiveWay) {

@@ -23,11 +23,16 @@
 #include "weft/base/lock.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
+#include "weft/sync/destruction.h"
 
 namespace weft {
 
 class WaitGroup {
  public:
+  ~WaitGroup() {
+    if (!waiters_.looks_empty()) internal::destroyed_with_waiters("WaitGroup", this);
+  }
+
   // Adds `count`, which may be negative. A total below zero is fatal.
   void add(std::int64_t count = 1) {
     internal::check(count > -kLimit && count < kLimit, "WaitGroup::add of an absurd count");
