@@ -147,7 +147,7 @@ inline void Carrier::run_body(Goroutine& goroutine, Body body) {
     std::terminate();
   }
   TsanHidden::begin();
-  if (goroutine.name.load(relaxed) != nullptr) [[unlikely]] {
+  if (goroutine.name.get() != nullptr) [[unlikely]] {
     goroutine.core->pool().drop_name(goroutine);
   }
 }

@@ -37,6 +37,8 @@ struct DebuggerMap {
   std::size_t fiber_reason = offsetof(Fiber, reason);
 };
 
+static_assert(sizeof(Goroutine::name) == sizeof(const char*), "gdb reads it as a plain pointer");
+
 extern "C" {
 [[gnu::used, gnu::visibility("default")]] constinit DebuggerMap weft_debugger_map;
 }

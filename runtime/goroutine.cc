@@ -15,7 +15,7 @@ void Goroutine::resume() {
 void Goroutine::describe(Message& message) const {
   message.append("goroutine ");
   message.append(id.load(relaxed));
-  if (const char* text = name.load(relaxed)) {
+  if (const char* text = name.get()) {
     message.append(" \"");
     message.append(std::string_view(text).substr(0, 200));
     message.append("\"");

@@ -28,6 +28,7 @@
 #include "weft/runtime/launch.h"
 #include "weft/runtime/task.h"
 #include "weft/sched/lease.h"
+#include "weft/sched/published_ptr.h"
 
 namespace weft::internal {
 
@@ -93,7 +94,7 @@ class Goroutine final : public Resumable, public Task {
   // Atomic, since a dump reads these of running goroutines too.
   Atomic<std::uint64_t> id = 0;
   Atomic<std::source_location> origin;
-  Atomic<const char*> name = nullptr;  // Owned; see GoroutinePool::set_name().
+  PublishedPtr<char[]> name;  // See GoroutinePool::set_name().
 
   alignas(kClosureAlignment) std::array<std::byte, kClosureSize> closure;
 };

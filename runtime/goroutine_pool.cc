@@ -1,12 +1,12 @@
 #include "weft/runtime/goroutine_pool.h"
 
-#include <array>
 #include <bit>
 #include <memory>
+#include <utility>
 
-#include "weft/base/asymmetric_fence.h"
 #include "weft/base/tsan_view.h"
 #include "weft/fiber/stack.h"
+#include "weft/sched/stack_trim.h"
 
 namespace weft::internal {
 namespace {
@@ -22,6 +22,10 @@ std::size_t construct_goroutines(std::span<std::byte> memory, std::size_t slot_s
     ::new (&memory[index * slot_size]) Goroutine(static_cast<std::uint16_t>(index));
   }
   return 0;
+}
+
+std::span<Goroutine> goroutines_in(std::span<std::byte> slab) {
+  return {reinterpret_cast<Goroutine*>(slab.data()), slab.size() / sizeof(Goroutine)};
 }
 
 constexpr SlabPool::Shape kGoroutineShape = {
@@ -112,49 +116,27 @@ void GoroutinePool::give_fiber(const Processor* processor, Fiber& fiber) {
 }
 
 void GoroutinePool::set_name(Goroutine& goroutine, std::string_view name) {
-  auto* copy = new char[name.size() + 1];
-  copy[name.copy(copy, name.size())] = '\0';
-  // Release, with the acquire in copy_name(): publishes the text.
-  // Unmodelled: the pool maps real stacks, so no model runs it. A dump would read half a name.
-  goroutine.name.store(copy, release);
+  auto text = std::make_unique<char[]>(name.size() + 1);
+  name.copy(text.get(), name.size());
+  goroutine.name.set(std::move(text));
 }
 
-void GoroutinePool::drop_name(Goroutine& goroutine) {
-  std::unique_lock guard(names_lock_);
-  const char* name = goroutine.name.exchange(nullptr, relaxed);
-  guard.unlock();
-  delete[] name;
-}
+void GoroutinePool::drop_name(Goroutine& goroutine) { goroutine.name.reset(names_lock_); }
 
 std::string GoroutinePool::copy_name(const Goroutine& goroutine) {
-  const std::lock_guard guard(names_lock_);
-  // Acquire, with the release in set_name().
-  // Unmodelled: the pool maps real stacks, so no model runs it. A dump would read half a name.
-  const char* name = goroutine.name.load(acquire);
-  return name != nullptr ? name : "";
+  return goroutine.name.read(
+      names_lock_, [](const char* text) { return std::string(text != nullptr ? text : ""); });
 }
 
 void GoroutinePool::inspect(absl::FunctionRef<bool(Goroutine&)> choose,
                             absl::FunctionRef<void(Goroutine&, bool held)> visit,
                             absl::FunctionRef<void()> pause) {
+  const auto live_and_chosen = [choose](Goroutine& goroutine) {
+    return goroutine.state() != Goroutine::State::kFree && choose(goroutine);
+  };
   const std::lock_guard guard(walk_lock_);
-  goroutines_.for_each_slab([&](std::span<std::byte> memory) {
-    std::array<Goroutine*, SlabPool::kMostSlots> chosen{};
-    std::size_t count = 0;
-    for (Goroutine& goroutine : std::span(reinterpret_cast<Goroutine*>(memory.data()),
-                                          memory.size() / sizeof(Goroutine))) {
-      if (goroutine.state() == Goroutine::State::kFree || !choose(goroutine)) continue;
-      goroutine.lease.request();
-      chosen[count++] = &goroutine;
-    }
-    if (count == 0) return;
-    // Unmodelled: no model runs the pool. The Lease models need this fence in the same steps.
-    heavy_fence();  // With the light fence of each lease's tenant.
-    for (Goroutine* goroutine : std::span(chosen).first(count)) {
-      visit(*goroutine, goroutine->lease.granted());
-      goroutine->lease.restore();
-    }
-    pause();
+  goroutines_.for_each_slab([&](std::span<std::byte> slab) {
+    if (Lease::inspect(goroutines_in(slab), live_and_chosen, visit)) pause();
   });
 }
 
@@ -169,38 +151,31 @@ void GoroutinePool::trim() {
 // A busy P reuses the same few stacks, which would never look idle. So their pages go at once.
 void GoroutinePool::empty_caches() {
   SlabPool& pool = stacks(kDefaultStack);
-  for (Cache& cache : caches_) cache.lease.request();
-  // Unmodelled: no model runs the pool. The Lease models need this fence in the same steps.
-  heavy_fence();  // With the light fence of each lease's tenant.
-  for (Cache& cache : caches_) {
-    SlotCache<32> taken;
-    if (cache.lease.granted()) {
-      goroutines_.give(cache.goroutines.slots());
-      cache.goroutines.clear();
-      std::swap(taken, cache.stacks);
-    }
-    cache.lease.restore();
+  SlotCache<32> taken;
+  const auto empty = [&](Cache& cache, bool held) {
+    if (!held) return;
+    goroutines_.give(cache.goroutines.slots());
+    cache.goroutines.clear();
+    std::swap(taken, cache.stacks);
+  };
+  const auto discard_taken = [&](Cache&) {
     for (const SlabSlot slot : taken.slots()) discard_pages({slot.address(), pool.slot_size()});
     pool.give(taken.slots());
-  }
+    taken.clear();
+  };
+  Lease::inspect(std::span(caches_), [](Cache&) { return true; }, empty, discard_taken);
 }
 
 void GoroutinePool::trim_parked_stacks() {
-  constexpr std::uint8_t kTrimmed = 2;
-  const auto parked_since_last_sweep = [](Goroutine& goroutine) {
-    const std::uint8_t sweeps = goroutine.idle_sweeps.load(relaxed);
-    if (goroutine.state() != Goroutine::State::kWaiting || sweeps == kTrimmed) return false;
-    if (sweeps == 0) goroutine.idle_sweeps.store(1, relaxed);
-    return sweeps != 0;
-  };
-  inspect(parked_since_last_sweep, [](Goroutine& goroutine, bool held) {
-    if (!held || goroutine.state() != Goroutine::State::kWaiting) return;
+  const auto discard_below_frames = [](const Goroutine& goroutine) {
     const Fiber& fiber = *goroutine.fiber;
     std::byte* const bottom = fiber.slot.address() + kStackGuard;
     const auto* in_use = reinterpret_cast<const std::byte*>(fiber.context.saved_frame()) - kRedZone;
     if (in_use > bottom) discard_pages({bottom, static_cast<std::size_t>(in_use - bottom)});
-    goroutine.idle_sweeps.store(kTrimmed, relaxed);
-  });
+  };
+  const std::lock_guard guard(walk_lock_);
+  goroutines_.for_each_slab(
+      [&](std::span<std::byte> slab) { sweep_stacks(goroutines_in(slab), discard_below_frames); });
 }
 
 }  // namespace weft::internal

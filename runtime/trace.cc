@@ -71,7 +71,7 @@ void Trace::record(const Processor& processor, const TraceEvent& event) {
 void Trace::runs(const Processor& processor, const Task& task) {
   const auto& goroutine = static_cast<const Goroutine&>(task);
   TraceEvent event{.kind = Kind::kRun, .subject = goroutine.id.load(relaxed)};
-  if (const char* name = goroutine.name.load(relaxed)) {
+  if (const char* name = goroutine.name.get()) {
     event.text = name;
   } else {
     const std::source_location origin = goroutine.origin.load(relaxed);

@@ -37,7 +37,7 @@ void tsan_exempt_thread_memory() {
 void tsan_name_fiber(const Goroutine& goroutine) {
   std::array<char, 64> text{};  // TSan keeps no more.
   const std::uint64_t id = goroutine.id.load(relaxed);
-  if (const char* name = goroutine.name.load(relaxed)) {
+  if (const char* name = goroutine.name.get()) {
     std::snprintf(text.data(), text.size(), "goroutine %" PRIu64 " %s", id, name);
   } else {
     const std::source_location origin = goroutine.origin.load(relaxed);

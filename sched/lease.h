@@ -13,6 +13,7 @@
 #define WEFT_SCHED_LEASE_H_
 
 #include <cstdint>
+#include <span>
 
 #include "weft/base/asymmetric_fence.h"
 #include "weft/base/atomic.h"
@@ -44,23 +45,47 @@ class Lease {
     return granted();
   }
 
-  // The halves of try_seize(), so that one heavy fence can serve many leases.
-  void request() { claim_.store(kClaimed, relaxed); }
-  bool granted() const {
-    // Acquire, with the release in leave().
-    return !inside_.load(acquire);
-  }
-
   void restore() {
     const FutexKey key(claim_);
     // Release, with the acquire in try_enter(): publishes what the inspector did.
     if (claim_.exchange(kFree, release) == kAwaited) key.wake();
   }
 
+  // Inspector of many, for one heavy fence. Calls `visit(item, held)` for each item that `choose`
+  // picks, saying whether its `lease` was seized, and `restored(item)` once that is given back. An
+  // item's tenant is kept out for all the calls before those too. Returns whether it picked any.
+  template <typename Item, typename Choose, typename Visit, typename Restored = void (*)(Item&)>
+  static bool inspect(
+      std::span<Item> items, Choose choose, Visit visit, Restored restored = [](Item&) {}) {
+    bool any = false;
+    for (Item& item : items) {
+      if (!choose(item)) continue;
+      item.lease.request();
+      any = true;
+    }
+    if (!any) return false;
+    heavy_fence();  // With the light fence in each lease's try_enter().
+    for (Item& item : items) {
+      if (!item.lease.requested()) continue;
+      visit(item, item.lease.granted());
+      item.lease.restore();
+      restored(item);
+    }
+    return true;
+  }
+
  private:
   static constexpr std::uint32_t kFree = 0;
   static constexpr std::uint32_t kClaimed = 1;
   static constexpr std::uint32_t kAwaited = 2;  // Claimed, and the tenant sleeps on it.
+
+  void request() { claim_.store(kClaimed, relaxed); }
+  bool requested() const { return claim_.load(relaxed) != kFree; }  // Exact for the inspector.
+
+  bool granted() const {
+    // Acquire, with the release in leave().
+    return !inside_.load(acquire);
+  }
 
   bool try_enter() {
     inside_.store(true, relaxed);

@@ -1,17 +1,19 @@
+#include <array>
 #include <cstdint>
+#include <span>
 
 #include "weft/base/waiter.h"
 #include "weft/sched/lease.h"
+#include "weft/sched/stack_trim.h"
 #include "weft/verification/model.h"
 
 namespace weft::internal {
 namespace {
 
-constexpr model::Bounds kWithMembarrier = {.preemptions = 3, .executions = 8'000};
-constexpr model::Bounds kWithFences = {.preemptions = 3, .executions = 8'000, .membarrier = false};
+constexpr model::Bounds kWithMembarrier = {.preemptions = 3, .executions = 50'000};
+constexpr model::Bounds kWithFences = {.preemptions = 3, .executions = 50'000, .membarrier = false};
 
-struct TenantAndInspector {
-  static constexpr int kThreads = 2;
+struct Guarded {
   Lease lease;
   Shared<int> guarded = 0;
   int visits = 0;
@@ -22,6 +24,11 @@ struct TenantAndInspector {
     guarded.set(before + 1);
     ++visits;
   }
+  void check() const { WEFT_MODEL_ASSERT(guarded.get() == visits); }
+};
+
+struct TenantAndInspector : Guarded {
+  static constexpr int kThreads = 2;
 
   void thread(int index) {
     for (int round = 0; round < 2; ++round) {
@@ -35,21 +42,57 @@ struct TenantAndInspector {
       }
     }
   }
-  void check() const { WEFT_MODEL_ASSERT(guarded.get() == visits); }
 };
 WEFT_MODEL_TEST(Lease, ExcludesAndLosesNoWakeUp, TenantAndInspector, kWithMembarrier);
 WEFT_MODEL_TEST(Lease, ExcludesWithoutMembarrier, TenantAndInspector, kWithFences);
 
+// The inspector picks the first and the last of three, whose tenant goes in and out of each.
+struct Batch {
+  static constexpr int kThreads = 2;
+  struct Item : Guarded {
+    int calls = 0;
+  };
+  std::array<Item, 3> items;
+
+  void inspect() {
+    const auto choose = [this](const Item& item) { return &item != &items[1]; };
+    const auto visit = [](Item& item, bool held) {
+      WEFT_MODEL_ASSERT(++item.calls == 1);
+      if (held) item.visit();
+    };
+    const auto restored = [](Item& item) { WEFT_MODEL_ASSERT(++item.calls == 2); };
+    WEFT_MODEL_ASSERT(Lease::inspect(std::span<Item>(items), choose, visit, restored));
+  }
+
+  void thread(int index) {
+    if (index == 1) return inspect();
+    for (Item& item : items) item.lease.leave();
+    for (Item& item : items) {
+      item.lease.enter();
+      item.visit();
+    }
+  }
+  void check() const {
+    for (const Item& item : items) item.check();
+    WEFT_MODEL_ASSERT(items[0].calls == 2 && items[1].calls == 0 && items[2].calls == 2);
+  }
+};
+WEFT_MODEL_TEST(Lease, OneFenceServesABatchAndEachIsRestored, Batch);
+
 // A goroutine parks, is woken on another thread, and then waits on that thread, which leaves the
-// lease with the stack in use. The steps are those of Carrier and of GoroutinePool::trim().
+// lease with the stack in use. It has no stack to switch, but takes Carrier's steps around a
+// switch.
 struct TrimAndWake final : Resumable {
   static constexpr int kThreads = 3;
   enum class State : std::uint8_t { kRunning, kWaiting, kRunnable, kWaitingOnThread };
   Lease lease;
   Waiter waiter;
-  Atomic<State> state = State::kRunning;
+  Atomic<State> current = State::kRunning;
+  Atomic<std::uint8_t> idle_sweeps = 0;
   Shared<int> deep_frames = 0;  // The part of the stack that a trim discards.
   int resumes = 0;
+
+  State state() const { return current.load(relaxed); }
 
   void call_deeply() {
     deep_frames.set(1);
@@ -57,29 +100,32 @@ struct TrimAndWake final : Resumable {
     WEFT_MODEL_ASSERT(deep_frames.get() == 1);
   }
 
+  void stop(State waiting) {
+    current.store(waiting, relaxed);
+    idle_sweeps.store(0, relaxed);
+    lease.leave();
+  }
+
   void park() {
     call_deeply();
-    state.store(State::kWaiting, relaxed);
-    lease.leave();
+    stop(State::kWaiting);
     if (!waiter.commit_suspension(*this, /*has_timer=*/false)) resume();
   }
 
   void resume() override {
     ++resumes;
-    state.store(State::kRunnable, relaxed);
+    current.store(State::kRunnable, relaxed);
     lease.enter();
     call_deeply();
-    state.store(State::kWaitingOnThread, relaxed);
-    lease.leave();
+    stop(State::kWaitingOnThread);
     call_deeply();
   }
 
+  // The first sweep only notes that it is parked.
   void trim() {
-    if (state.load(relaxed) != State::kWaiting) return;
-    lease.request();
-    heavy_fence();
-    if (lease.granted() && state.load(relaxed) == State::kWaiting) deep_frames.set(0);
-    lease.restore();
+    for (int sweep = 0; sweep < 2; ++sweep) {
+      sweep_stacks(std::span(this, 1), [](TrimAndWake& parked) { parked.deep_frames.set(0); });
+    }
   }
 
   void thread(int index) {
