@@ -8,32 +8,20 @@
 #include <memory>
 #include <mutex>
 #include <optional>
-#include <random>
 #include <stop_token>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "weft/verification/random/dice.h"
+#include "weft/verification/random/groups.h"
+#include "weft/verification/random/verdict.h"
 #include "weft/weft.h"
 
 namespace weft::internal {
 namespace {
 
 using Clock = std::chrono::steady_clock;
-using std::chrono::microseconds;
-
-class Dice {
- public:
-  explicit Dice(std::uint64_t seed) : engine_(seed) {}
-
-  std::size_t below(std::size_t count) { return engine_() % count; }
-  bool one_in(std::size_t count) { return below(count) == 0; }
-  Duration delay() { return microseconds(below(one_in(8) ? 1000 : 30)); }
-  Dice split() { return Dice(engine_()); }
-
- private:
-  std::mt19937_64 engine_;
-};
 
 // Plain data, so that a sanitizer checks each hand-over too.
 struct Letter {
@@ -52,15 +40,8 @@ struct Layer {
 };
 
 // What the nodes share.
-class Oracle {
+class Oracle : public Verdict {
  public:
-  void expect(bool holds, const char* violation) {
-    if (holds) return;
-    const std::lock_guard guard(verdict_mutex_);
-    if (verdict_.empty()) verdict_ = violation;
-  }
-  const std::string& verdict() const { return verdict_; }
-
   // Two goroutines that were both inside would lose an arrival.
   void arrive(std::size_t id, bool dawdle) {
     const std::lock_guard guard(mutex_);
@@ -81,8 +62,6 @@ class Oracle {
   }
 
  private:
-  std::mutex verdict_mutex_;
-  std::string verdict_;
   Mutex mutex_;
   std::map<std::size_t, int> arrivals_;
   int total_ = 0;
@@ -140,10 +119,6 @@ class Node {
     std::map<const void*, int> last_serial;
   };
 
-  void expect_reached(TimePoint deadline) {
-    oracle_.expect(Clock::now() >= deadline, "a timer fired early");
-  }
-
   // Has another goroutine request a stop soon.
   std::stop_token stop_soon() {
     const std::stop_source source;
@@ -155,7 +130,7 @@ class Node {
   }
 
   void check_refusal(ChanStatus status, TimePoint deadline) {
-    if (status == ChanStatus::kTimedOut) expect_reached(deadline);
+    if (status == ChanStatus::kTimedOut) oracle_.expect_reached(deadline);
   }
 
   void send(Parcel parcel) {
@@ -191,7 +166,7 @@ class Node {
       case 5:
         return select(on_send(a, std::move(parcel), sent), on_send(b, std::move(parcel), sent),
                       on_deadline(deadline, [&] {
-                        expect_reached(deadline);
+                        oracle_.expect_reached(deadline);
                         return false;
                       }));
       default:
@@ -230,7 +205,7 @@ class Node {
     if (dice_.one_in(8)) cases.add(on_stop(stop_soon(), nothing));
     if (dice_.one_in(3)) {
       cases.add(on_deadline(deadline, [this, deadline] {
-        expect_reached(deadline);
+        oracle_.expect_reached(deadline);
         return Parcel();
       }));
     }
@@ -266,7 +241,7 @@ class Node {
         break;
       case 2:
         sleep_until(deadline);
-        expect_reached(deadline);
+        oracle_.expect_reached(deadline);
         break;
       case 3:
         blocking(stall);
@@ -282,6 +257,9 @@ class Node {
         break;
       case 7:
         loop_until(dice_.one_in(40) ? deadline + kLongerThanASlice : deadline);
+        break;
+      case 8:
+        run_random_group(runtime_, oracle_, dice_);
         break;
       default:
         break;
@@ -323,7 +301,7 @@ class Program {
     threads_.clear();
     runtime_.reset();
     oracle_.expect_each_once(letters);
-    return oracle_.verdict();
+    return oracle_.violation();
   }
 
  private:

@@ -3,7 +3,8 @@
 // It is a pipeline of layers. Sources number their messages, relays pass each from one layer's
 // channels to the next's, and sinks keep them. The seed picks the shape, the capacities, which
 // nodes are plain threads, the form of each send and receive, and what happens in between: yields,
-// sleeps, blocking calls, loops, locks, and trees of goroutines. It does not fix the schedule.
+// sleeps, blocking calls, loops, locks, trees of goroutines, and task groups (groups.h). It does
+// not fix the schedule.
 
 #ifndef WEFT_VERIFICATION_RANDOM_PROGRAM_H_
 #define WEFT_VERIFICATION_RANDOM_PROGRAM_H_
