@@ -136,6 +136,11 @@ ModelType model_type() {
           }};
 }
 
+// From a call with false to one with true, the systematic search tries one way through: every
+// choice takes its first option. That keeps the orders of a set-up or a tear-down from multiplying
+// those of the part between. Checks still apply, and the random search still tries anything.
+void set_branching(bool enabled);
+
 model::Result explore(const ModelType& type, const model::Bounds& bounds);
 
 bool register_model(const char* suite, const char* name, Site site, const ModelType& type,

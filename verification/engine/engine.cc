@@ -409,6 +409,9 @@ std::uint64_t read_idle_census() { return Engine::get().idle_census; }
 
 }  // namespace model_build
 }  // namespace seam
+
+void set_branching(bool enabled) { seam::Engine::get().execution.search().set_branching(enabled); }
+
 }  // namespace weft::internal
 
 namespace weft::model {

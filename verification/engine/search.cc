@@ -65,6 +65,7 @@ std::optional<Search> Search::replay(std::string_view name) {
 void Search::begin_execution() {
   ++executions_;
   depth_ = 0;
+  branching_ = true;
   preemptions_ = stale_reads_ = 0;
   waits_for_ = idle_since_yield_ = {};
   if (is_random()) {
@@ -89,6 +90,10 @@ bool Search::end_execution() {
 unsigned Search::pick(unsigned count) {
   if (count == 1) return 0;
   if (is_random()) return draw(count);
+  if (!branching_) {
+    bound_was_reached_ = true;  // Options are left untried, so the search is not exhaustive.
+    return 0;
+  }
   if (depth_ == path_.size()) {
     const heap::Untracked untracked;
     path_.emplace_back();

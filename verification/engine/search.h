@@ -44,6 +44,9 @@ class Search {
   // Forgets that `thread` yielded, since what it waited for has come.
   void on_wake(int thread) { waits_for_.at(thread) = 0; }
 
+  // While false, the systematic search takes the first option of every choice.
+  void set_branching(bool enabled) { branching_ = enabled; }
+
   unsigned pick(unsigned count);
   bool pick_stale_read();
   // Whether something that may fail for no reason does so.
@@ -79,6 +82,7 @@ class Search {
 
   std::vector<Choice> path_;
   std::size_t depth_ = 0;
+  bool branching_ = true;
   int preemptions_ = 0;
   int stale_reads_ = 0;
   std::array<ThreadSet, seam::kMaxThreads> waits_for_{};

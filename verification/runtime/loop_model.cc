@@ -33,6 +33,10 @@ class World {
   void thread(int index) {
     auto& scenario = static_cast<Scenario&>(*this);
     if (index == 0) {
+      if (from_rest_) {
+        model::wait_until_quiet();
+        set_branching(true);
+      }
       scenario.main();
       finish();
     } else if (index <= Machines) {
@@ -52,6 +56,11 @@ class World {
   }
 
  protected:
+  void start_from_rest() {
+    from_rest_ = true;
+    set_branching(false);
+  }
+
   Scheduler& scheduler() { return parts_->scheduler; }
   Overseer& overseer() { return parts_->overseer; }
 
@@ -80,6 +89,7 @@ class World {
   void finish() {
     scheduler().drain();
     for (const StandInTask& each : tasks_) WEFT_MODEL_ASSERT(each.ended());
+    if (from_rest_) set_branching(false);
     scheduler().shut_down();
     const int joined = Machines + (Extra == Helper::kSysmon ? 1 : 0);
     for (int index = 1; index <= joined; ++index) ended_.at(index).wait();
@@ -96,6 +106,14 @@ class World {
   std::unique_ptr<Parts> parts_ = std::make_unique<Parts>();
   std::deque<StandInTask> tasks_;
   std::array<Event, kThreads> ended_;
+  bool from_rest_ = false;
+};
+
+// A scenario that starts once every M sleeps, with one way through the start and the shutdown. That
+// is small enough for the full tier's systematic search to finish with a preemption.
+template <typename Scenario>
+struct FromRest : Scenario {
+  FromRest() { this->start_from_rest(); }
 };
 
 void nothing(M& /*m*/) {}
@@ -103,6 +121,8 @@ void nothing(M& /*m*/) {}
 constexpr model::Bounds kBounds = {.executions = 500, .random_executions = 700, .steps = 50'000};
 constexpr model::Bounds kWithFences = {
     .executions = 500, .random_executions = 700, .steps = 50'000, .membarrier = false};
+constexpr model::Bounds kSystematic = {
+    .preemptions = 1, .executions = 1'000, .random_executions = 0, .steps = 50'000};
 
 // Four children fill runnext and the ring, and spill to the global queue.
 struct Spawns : World<Spawns, 2, 2> {
@@ -114,6 +134,7 @@ struct Spawns : World<Spawns, 2, 2> {
   }
 };
 WEFT_MODEL_TEST(Loop, SpawnedAndStolenTasksEachRunOnce, Spawns, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, SpawnedAndStolenTasksEachRunOnce, FromRest<Spawns>, kSystematic);
 
 // The waker then blocks its thread, so the other P must wake up and take the task from runnext.
 struct WakeThenBlock : World<WakeThenBlock, 2, 2> {
@@ -131,6 +152,8 @@ struct WakeThenBlock : World<WakeThenBlock, 2, 2> {
   }
 };
 WEFT_MODEL_TEST(Loop, WokenTaskRunsWhileItsWakerIsStuck, WakeThenBlock, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, WokenTaskRunsWhileItsWakerIsStuck, FromRest<WakeThenBlock>,
+                kSystematic);
 
 // The runtime may be destroyed while the thread that woke its last task is still in the call.
 struct OutsideWake : World<OutsideWake, 2, 2, Helper::kOutsider> {
@@ -166,6 +189,7 @@ struct Timers : World<Timers, 2, 2> {
   }
 };
 WEFT_MODEL_TEST(Loop, TimersFireOnceAndNeverEarly, Timers, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, TimersFireOnceAndNeverEarly, FromRest<Timers>, kSystematic);
 
 // The poller comes into being while the other M sleeps on its futex or is about to.
 struct Network : World<Network, 2, 2> {
@@ -183,6 +207,7 @@ struct Network : World<Network, 2, 2> {
   }
 };
 WEFT_MODEL_TEST(Loop, IdleMachineDeliversANetworkEvent, Network, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, IdleMachineDeliversANetworkEvent, FromRest<Network>, kSystematic);
 
 // Sysmon takes the P at any moment of a task's own code, whatever its slice watch would say.
 struct Retakes : World<Retakes, 2, 3, Helper::kSysmon> {
@@ -268,6 +293,8 @@ struct Pinned : World<Pinned, 1, 2> {
   }
 };
 WEFT_MODEL_TEST(Loop, PinnedTaskLendsItsProcessorAndGetsOneBack, Pinned, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, PinnedTaskLendsItsProcessorAndGetsOneBack, FromRest<Pinned>,
+                kSystematic);
 
 }  // namespace
 }  // namespace weft::internal

@@ -60,6 +60,7 @@ struct Pool {
     }
     model::wait_until_quiet();
     WEFT_MODEL_ASSERT(jobs.taken() == Submits);
+    if (Workers > 1) set_branching(false);  // Shutdown has a model of its own.
     parking.shutdown();
     for (Event& event : job_may_end) event.post();
   }
@@ -71,7 +72,7 @@ using TwoWorkers = Pool<2, 1>;
 using TwoJobs = Pool<2, 2>;
 using ThreeWorkers = Pool<3, 2>;
 using Deadlines = Pool<2, 2, true>;
-constexpr model::Bounds kWide = {.executions = 4'000, .random_executions = 1'500};
+constexpr model::Bounds kWide = {.executions = 4'500, .random_executions = 1'500};
 WEFT_MODEL_TEST(Parking, WorkThatArrivesAsTheLastSpinnerGivesUpRuns, OneWorker, {.preemptions = 3});
 WEFT_MODEL_TEST(Parking, NoWorkIsLeftWhileEveryWorkerSleeps, TwoWorkers, kWide);
 WEFT_MODEL_TEST(Parking, SpinnerThatAbsorbedTwoSubmitsWakesTheNext, TwoJobs, kWide);
@@ -139,6 +140,7 @@ struct Eviction {
       lot.notify();
       model::wait_until_quiet();
       WEFT_MODEL_ASSERT(jobs.taken() == 1);
+      set_branching(false);
       lot.shutdown();
     } else if (index == 1) {
       const auto take_over = [](Lot::Worker& idle) {

@@ -178,6 +178,32 @@ TEST(Harness, TheClockEndsAWaitWhenItIsDueAndATimeoutMayComeAnyTime) {
   EXPECT_TRUE(fails_with<ClockEndsASleep>("!awake"));
 }
 
+// Fails unless thread 0's two steps are together, wherever the search may branch between them.
+template <bool Branching>
+struct TwoSteps {
+  static constexpr int kThreads = 2;
+  bool between = false;
+
+  TwoSteps() { set_branching(false); }
+
+  void thread(int index) {
+    model::step();
+    if (index == 1) return WEFT_MODEL_ASSERT(!between);
+    set_branching(Branching);
+    between = true;
+    model::step();
+    between = false;
+  }
+};
+
+TEST(Harness, OnlyTheSystematicSearchStopsBranchingAndThenItIsNotExhaustive) {
+  const model::Result narrow = model::explore<TwoSteps<false>>(kOnlySystematic);
+  EXPECT_TRUE(narrow.passed());
+  EXPECT_FALSE(narrow.exhaustive);
+  EXPECT_TRUE(fails_with<TwoSteps<false>>("!between", kOnlyRandom));
+  EXPECT_TRUE(fails_with<TwoSteps<true>>("!between", kOnlySystematic));
+}
+
 struct WakeAsARelease {
   static constexpr int kThreads = 2;
   FutexWord word;
