@@ -219,7 +219,8 @@ class Traced : public testing::Test {
     std::string text = contents(path_);
     EXPECT_TRUE(text.starts_with("[\n") && text.ends_with("}\n]\n"));
     EXPECT_EQ(matches(text, event + ",\n") + matches(text, event + "\n]"), matches(text, "\n") - 2);
-    EXPECT_EQ(matches(text, R"("ph":"B")"), matches(text, R"("ph":"E")"));
+    // Chrome refuses a whole trace for one event with no name.
+    EXPECT_EQ(matches(text, R"(\{"ph":"[MXiC]"[^{]*"name":)"), matches(text, "\n") - 2);
     return text;
   }
 
@@ -244,8 +245,8 @@ TEST_F(Traced, HasATrackForEachPAndSlicesAndSteals) {
       {.procs = 2});
   const std::string trace = whole_trace();
   EXPECT_EQ(matches(trace, R"("thread_name".*"P[01]")"), 2);
-  EXPECT_GE(matches(trace, R"("B".*"name":"a\\"b\\ufffd","args":\{"goroutine":[1-9])"), 1);
-  EXPECT_GE(matches(trace, R"("B".*"name":"diagnostics_test.cc:[0-9]+")"), 1);
+  EXPECT_GE(matches(trace, R"("X".*"name":"a\\"b\\ufffd","args":\{"goroutine":[1-9])"), 1);
+  EXPECT_GE(matches(trace, R"("X".*"name":"diagnostics_test.cc:[0-9]+")"), 1);
   EXPECT_GE(matches(trace, R"("steal","args":\{"victim":[01])"), 1);
 }
 
@@ -275,7 +276,7 @@ TEST_F(Traced, HasWakesHandoffsAndPreemptions) {
   EXPECT_GE(matches(trace, R"("handoff","args":\{"goroutine":1})"), 1);
   EXPECT_GE(matches(trace, R"("preempt \(.*"goroutine":1})"), 1);
   EXPECT_GE(matches(trace, "\"(handoff|preempt)"), stats.handoffs + stats.preemptions);
-  EXPECT_GE(matches(trace, R"("B".*"main")"), 3);
+  EXPECT_GE(matches(trace, R"("X".*"main")"), 3);
 }
 
 TEST_F(Traced, RuntimesShareTheFile) {
@@ -283,7 +284,7 @@ TEST_F(Traced, RuntimesShareTheFile) {
   run([] { run([] {}); });
   const std::string trace = whole_trace();
   EXPECT_EQ(matches(trace, R"("process_name".*"runtime [0-9]+")"), 3);
-  EXPECT_GE(matches(trace, R"("B".*"main")"), 3);
+  EXPECT_GE(matches(trace, R"("X".*"main")"), 3);
 }
 
 TEST_F(Traced, AKilledProcessLeavesWhatItHadWritten) {
@@ -294,7 +295,7 @@ TEST_F(Traced, AKilledProcessLeavesWhatItHadWritten) {
     });
   };
   EXPECT_EXIT(be_killed(), KilledBySignal(SIGKILL), "^$");
-  EXPECT_EQ(matches(contents(path_), "\"B\".*\"main\".*}\n]\n"), 1);
+  EXPECT_GE(matches(whole_trace(), R"("X".*"main")"), 1);
 }
 
 TEST_F(Traced, AFullDiskEndsTheTraceAndNotTheProgram) {

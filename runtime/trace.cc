@@ -1,5 +1,6 @@
 #include "weft/runtime/trace.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <mutex>
@@ -17,6 +18,10 @@ using Kind = TraceEvent::Kind;
 
 // What a killed process loses, at most, while the writer keeps up.
 constexpr Duration kFlushPeriod = std::chrono::milliseconds(50);
+
+std::string in_microseconds(std::chrono::nanoseconds time) {
+  return absl::StrCat(time.count() / 1000, ".", absl::Dec(time.count() % 1000, absl::kZeroPad3));
+}
 
 TraceEvent ready_event(const Task& task) {
   const auto& goroutine = static_cast<const Goroutine&>(task);
@@ -126,8 +131,14 @@ void Trace::hands_off(const Processor& processor) {
 void Trace::flush() {
   std::uint64_t dropped = 0;
   for (Track& track : tracks_) {
-    track.ring.drain(scratch_,
-                     [&](TimePoint time, const TraceEvent& event) { write(track, time, event); });
+    const TimePoint before = now();
+    bool quiet = true;
+    track.ring.drain(scratch_, [&](TimePoint time, const TraceEvent& event) {
+      quiet = false;
+      write(track, time, event);
+    });
+    // A long slice is written in pieces, so that one which never ends is seen too.
+    if (quiet && before - track.written_until >= kFlushPeriod) write_slice_until(track, before);
     dropped += track.ring.dropped();
     if (&track == &tracks_.back() && std::exchange(dropped_, dropped) != dropped) {
       begin_event("C", track, now());
@@ -137,7 +148,6 @@ void Trace::flush() {
   }
 }
 
-// A slice is written as a beginning and an end, so that one which never ends is seen too.
 void Trace::write(Track& track, TimePoint time, const TraceEvent& event) {
   const auto cut_slice = [&](const char* cause) {
     write_instant(track, time, cause, "goroutine", track.running);
@@ -147,11 +157,9 @@ void Trace::write(Track& track, TimePoint time, const TraceEvent& event) {
     case Kind::kRun:
       end_slice(track, time);
       track.running = event.subject;
-      begin_event("B", track, time);
-      text_ += R"(,"name":")";
-      append_json_escaped(text_, event.text);
-      if (event.line != 0) absl::StrAppend(&text_, ":", event.line);
-      absl::StrAppend(&text_, R"(","args":{"goroutine":)", event.subject, "}}");
+      track.name.clear();
+      append_json_escaped(track.name, event.text);
+      if (event.line != 0) absl::StrAppend(&track.name, ":", event.line);
       return;
     case Kind::kStop:
       return end_slice(track, time);
@@ -173,9 +181,17 @@ void Trace::write(Track& track, TimePoint time, const TraceEvent& event) {
 }
 
 void Trace::end_slice(Track& track, TimePoint time) {
-  if (std::exchange(track.running, 0) == 0) return;
-  begin_event("E", track, time);
-  text_ += "}";
+  write_slice_until(track, time);
+  track.running = 0;
+}
+
+// As one "complete" event: Chrome's Performance panel pairs beginnings with ends across tracks.
+void Trace::write_slice_until(Track& track, TimePoint time) {
+  const TimePoint start = std::exchange(track.written_until, std::max(track.written_until, time));
+  if (track.running == 0) return;
+  begin_event("X", track, start);
+  absl::StrAppend(&text_, R"(,"dur":)", in_microseconds(track.written_until - start),
+                  R"(,"name":")", track.name, R"(","args":{"goroutine":)", track.running, "}}");
 }
 
 void Trace::write_instant(const Track& track, TimePoint time, const char* name, const char* key,
@@ -187,9 +203,8 @@ void Trace::write_instant(const Track& track, TimePoint time, const char* name, 
 // Viewers take thread 0 for the kernel's idle task, and want thread ids to differ across processes.
 void Trace::begin_event(const char* phase, const Track& track, TimePoint time) {
   const std::int64_t thread = std::int64_t{runtime_number_} * 10'000 + (&track - tracks_.data());
-  const std::int64_t nanos = std::chrono::nanoseconds(time - file_.epoch()).count();
   absl::StrAppend(&text_, ",\n{\"ph\":\"", phase, R"(","pid":)", runtime_number_, R"(,"tid":)",
-                  thread, R"(,"ts":)", nanos / 1000, ".", absl::Dec(nanos % 1000, absl::kZeroPad3));
+                  thread, R"(,"ts":)", in_microseconds(time - file_.epoch()));
 }
 
 }  // namespace weft::internal

@@ -47,7 +47,10 @@ class Trace final : public Tracer {
  private:
   struct Track {
     TraceRing ring;
-    std::uint64_t running = 0;  // The writer's: the goroutine whose slice is open, or 0.
+    // The writer's.
+    std::uint64_t running = 0;  // The goroutine whose slice is open, or 0.
+    std::string name;           // Of that slice, escaped.
+    TimePoint written_until;    // Where that slice, or else the next at the earliest, begins.
   };
 
   void record(const Processor& processor, const TraceEvent& event);
@@ -56,6 +59,7 @@ class Trace final : public Tracer {
   void flush();
   void write(Track& track, TimePoint time, const TraceEvent& event);
   void end_slice(Track& track, TimePoint time);
+  void write_slice_until(Track& track, TimePoint time);
   void write_instant(const Track& track, TimePoint time, const char* name, const char* key,
                      std::uint64_t value);
   void begin_event(const char* phase, const Track& track, TimePoint time);
