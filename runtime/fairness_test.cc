@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <thread>
 #include <vector>
 
 #include "weft/channel/chan.h"
@@ -55,10 +56,11 @@ void keep_timers_due_until(const std::atomic<bool>& done) {
   });
 }
 
+// One thread, so that no retake can come to a bystander's rescue.
+constexpr Options kAlone = {.procs = 1, .max_threads = 1};
+
 class Bystander : public testing::TestWithParam<void (*)(const std::atomic<bool>&)> {
  protected:
-  // One thread, so that no retake can come to the bystander's rescue.
-  static constexpr Options kAlone = {.procs = 1, .max_threads = 1};
   std::atomic<bool> done_ = false;
 };
 INSTANTIATE_TEST_SUITE_P(Beside, Bystander,
@@ -85,6 +87,21 @@ TEST_P(Bystander, InTheGlobalQueueRunsAndWakesFromASleep) {
     });
   }
   EXPECT_TRUE(done_);
+}
+
+// Each of the counted turns comes after a whole slice of the others'.
+TEST(Fairness, TheGlobalQueueWaitsForFewLongSlices) {
+  for (const auto work_until : {ping_pong_until, spawn_chain_until, never_wait_until}) {
+    std::atomic<bool> done = false;
+    int turns = 0;
+    Runtime runtime(kAlone);
+    runtime.run([&] {
+      std::thread([&] { runtime.go([&] { done = true; }); }).join();
+      go([&] { work_until(done); });
+      for (; !done; ++turns) yield();
+    });
+    EXPECT_LE(turns, 3);
+  }
 }
 
 TEST(Fairness, ALongSliceIsCountedAsAPreemption) {

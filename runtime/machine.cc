@@ -210,6 +210,15 @@ void Machine::end_slice(Processor& processor) {
   }
 }
 
+// The usual number of slices, if each ran to its end, would keep the global queue waiting for most
+// of a second. So it has its turn after just one more, which in turn keeps it from starving the
+// ring.
+void Machine::end_long_slice(Processor& processor) {
+  end_slice(processor);
+  int& slices = processor.slices_until_global_look.mut();
+  slices = std::min(slices, 1);
+}
+
 // Forgets what sysmon held against the task that ran here last.
 void Machine::start_afresh() {
   ask_to_give_way(false);

@@ -52,7 +52,7 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
   [[gnu::always_inline]] Task* take_ready(Processor& processor) {
     if (processor.timers.earliest() != kNever) run_timers_if_due(processor);
     if (asked_to_give_way()) [[unlikely]] {
-      end_slice(processor);
+      end_long_slice(processor);
     }
     if (Task* task = take_global_for_fairness(processor)) return task;
     if (Task* task = take_local(processor)) return task;
@@ -181,6 +181,7 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
   bool park_with(Processor& processor);
   TimePoint wake_deadline(const Processor& processor) const;
   void resume_after_idling(Processor& processor);
+  void end_long_slice(Processor& processor);
   void start_afresh();
 
   Scheduler& scheduler_;
