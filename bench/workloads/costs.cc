@@ -51,8 +51,11 @@ double ns_to_park_each(Int count, std::atomic<Int>& released) {
 }
 
 // The time to park each of a million goroutines, over that for 100,000. Linear growth gives 1.
+// An untimed million comes first: a virtual machine's first touch of a page is slow, and only the
+// larger size would reach pages that it has never used.
 Result growth(Scale scale) {
   std::atomic<Int> released = 0;
+  ns_to_park_each(scale.of(1'000'000), released);
   const double few = ns_to_park_each(scale.of(100'000), released);
   const double many = ns_to_park_each(scale.of(1'000'000), released);
   return {many / few, released};
