@@ -74,8 +74,9 @@ WEFT_OPAQUE bool futex_wait(const AtomicCell<std::uint32_t>& word, std::uint32_t
   const std::int64_t nanos = std::chrono::nanoseconds(end.time_since_epoch()).count();
   const timespec until{.tv_sec = nanos / 1'000'000'000, .tv_nsec = nanos % 1'000'000'000};
   // Only the BITSET form takes an absolute time, on CLOCK_MONOTONIC as steady_clock is.
-  const int error = quiet_syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
-                                  end == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
+  const int error =
+      quiet_syscall(SYS_futex, &word, FUTEX_WAIT_BITSET_PRIVATE, expected,
+                    end == kNever ? nullptr : &until, nullptr, FUTEX_BITSET_MATCH_ANY);
   return error != ETIMEDOUT || end != deadline;
 }
 

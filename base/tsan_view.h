@@ -16,8 +16,10 @@
 #define WEFT_BASE_TSAN_VIEW_H_
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <span>
 #include <string_view>
 
 #include "weft/base/config.h"
@@ -28,6 +30,7 @@ void AnnotateIgnoreReadsBegin(const char* file, int line);  // TSan then ignores
 void AnnotateIgnoreReadsEnd(const char* file, int line);
 void AnnotateIgnoreSyncBegin(const char* file, int line);
 void AnnotateIgnoreSyncEnd(const char* file, int line);
+void AnnotateHappensAfter(const char* file, int line, const volatile void* address);
 }
 // NOLINTEND(readability-identifier-naming)
 
@@ -80,15 +83,28 @@ class TsanHidden {
 class TsanEdge {
  public:
   void send() {
+    // Unmodelled: it only tells TSan of an order. Tests under TSan fail without it.
     if (tsan_views_goroutines()) word_.store(true, std::memory_order_release);
   }
   void receive() const {
+    // Unmodelled: it only tells TSan of an order, with send().
     if (tsan_views_goroutines()) static_cast<void>(word_.load(std::memory_order_acquire));
   }
 
  private:
-  std::atomic<bool> word_ = false;  // It orders nothing new, so it is no business of a model's.
+  std::atomic<bool> word_ = false;  // Not an Atomic: a model needs none of this.
 };
+
+// Shows TSan an acquire of every atomic inside `object`, for a type whose members are private.
+template <typename T>
+void tsan_acquire_members([[maybe_unused]] const T& object) {
+  if constexpr (kTsan) {
+    if (!tsan_views_goroutines()) return;
+    for (const std::byte& byte : std::as_bytes(std::span(&object, 1))) {
+      AnnotateHappensAfter(__FILE__, __LINE__, &byte);
+    }
+  }
+}
 
 }  // namespace weft::internal
 

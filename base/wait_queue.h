@@ -21,6 +21,7 @@
 #include "weft/base/atomic.h"
 #include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
+#include "weft/base/tsan_view.h"
 #include "weft/base/waiter.h"
 
 namespace weft::internal {
@@ -71,6 +72,18 @@ class Wait {
   const Claimants claimants_;
 };
 
+// Ends a stop callback that a goroutine may have kept across a wait. If the callback is running on
+// another thread, this blocks ours for the few steps that it has left.
+//
+// std::stop_callback compares thread ids. So this is opaque, or a compiler might reuse an id that
+// it read before the wait. And equal ids make it skip its own acquire, which TSan needs all the
+// same.
+template <typename Callback>
+WEFT_OPAQUE void end_stop_callback(std::optional<std::stop_callback<Callback>>& callback) {
+  tsan_acquire_members(callback);
+  callback.reset();
+}
+
 // Lets a stop request claim and wake a Wait.
 class StopWatcher {
  public:
@@ -78,10 +91,8 @@ class StopWatcher {
     callback_.emplace(stop, Interrupt{&wait, claimant});
   }
 
-  // Must come before the Wait ends its life. If the callback is running on another thread, this
-  // blocks ours for the few steps that the callback has left. It is opaque because
-  // std::stop_callback compares thread ids, and a compiler may reuse one read before the park.
-  WEFT_OPAQUE void finish() { callback_.reset(); }
+  // Must come before the Wait ends its life.
+  void finish() { end_stop_callback(callback_); }
 
  private:
   struct Interrupt {

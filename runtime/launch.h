@@ -46,9 +46,9 @@ void run_closure(void* storage) {
 
 template <typename Closure>
 void run_boxed_closure(void* storage) {
-  const std::unique_ptr<Closure> box(
-      static_cast<Closure*>(*std::launder(static_cast<void**>(storage))));
+  auto* box = static_cast<Closure*>(*std::launder(static_cast<void**>(storage)));
   std::invoke(std::move(*box));
+  delete box;  // Not while unwinding: a destructor that waits would hold up the fatal report.
 }
 
 template <typename F>

@@ -15,11 +15,13 @@
 #include <memory>
 #include <mutex>
 #include <stdexcept>
+#include <stop_token>
 #include <string>
 
 #include "weft/base/tsan_view.h"
 #include "weft/channel/chan.h"
 #include "weft/runtime/runtime.h"
+#include "weft/runtime/task_group.h"
 #include "weft/runtime/test_support.h"
 #include "weft/sync/mutex.h"
 #include "weft/sync/sleep.h"
@@ -57,6 +59,13 @@ void touch_in_turn(Between between) {
     if (i == 0) touched.give();
     if (i == 1) touch();
   });
+}
+
+// Its end would synchronise, so it lets the others run before that too.
+void stop_and_stay(std::stop_source& source) {
+  yield();
+  source.request_stop();
+  yield();
 }
 
 // Each program runs in a process of its own, which is where TSan's view is chosen.
@@ -101,7 +110,7 @@ TEST_F(Tsan, EitherViewReportsARaceBetweenTwoThreads) {
   };
   for (const char* name : {"goroutines", "threads"}) {
     view(name);
-    expect_report(kRace, race_holding_the_thread, {.procs = 2});
+    expect_report(kRace, race_holding_the_thread, {.procs = 2, .preempt_signal = 0});
   }
 }
 
@@ -176,6 +185,24 @@ TEST_F(Tsan, SeesTheOrderOfAStartAWakeAndARuntimesEnd) {
   expect_no_report([] {
     Runtime({.procs = 2}).go(touch);
     touch();
+  });
+}
+
+TEST_F(Tsan, SeesTheOrderOfAStopOnOneThread) {
+  expect_no_report([] {
+    std::stop_source source;
+    go_and_wait(2, [&](int i) {
+      if (i == 0) return stop_and_stay(source);
+      sleep_for(std::chrono::hours(1), source.get_token());
+    });
+  });
+  expect_no_report([] {
+    std::stop_source source;
+    go_and_wait(2, [&](int i) {
+      if (i == 0) return stop_and_stay(source);
+      TaskGroup group({.parent = source.get_token()});
+      sleep_for(std::chrono::hours(1), group.stop_token());
+    });
   });
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "weft/base/clock.h"
+#include "weft/base/tsan_view.h"
 
 namespace weft::internal {
 
@@ -33,7 +34,8 @@ void Scheduler::inject_from_outside(Task& task) {
 
 void Scheduler::install(EventSource& source) {
   poll_seat_.install(source);
-  parking_.notify();  // If every M sleeps on its futex, one must move to the poller.
+  const TsanHidden hidden;  // Only now: the line above publishes the source to goroutines too.
+  parking_.notify();        // If every M sleeps on its futex, one must move to the poller.
 }
 
 bool Scheduler::has_work() const {

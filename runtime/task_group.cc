@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "weft/base/fatal.h"
+#include "weft/base/wait_queue.h"
 
 namespace weft {
 namespace {
@@ -40,14 +41,12 @@ TaskGroup::~TaskGroup() {
   const bool unwinding = std::uncaught_exceptions() != 0;
   request_stop();
   unfinished_.wait();
-  leave_parent();
+  internal::end_stop_callback(parent_);
   if (const std::exception_ptr error = take_error(); error && !unwinding) terminate_with(error);
 }
 
-// These two are opaque because the standard library's stop state compares thread ids, and a
-// compiler may reuse one that it read before a wait.
-WEFT_OPAQUE void TaskGroup::leave_parent() { parent_.reset(); }
-
+// Opaque because the standard library's stop state compares thread ids, and a compiler may reuse
+// one that it read before a wait.
 WEFT_OPAQUE void TaskGroup::request_stop() {
   std::stop_source stop = stop_;  // The request may end the last task, and so the group's life.
   stop.request_stop();

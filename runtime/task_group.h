@@ -126,7 +126,6 @@ class TaskGroup {
   void fail(std::exception_ptr error);
   std::exception_ptr take_error();
   bool wait_within(TimePoint deadline);
-  void leave_parent();
 
   internal::Core& core_;
   const int limit_;

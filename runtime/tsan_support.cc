@@ -43,8 +43,8 @@ void tsan_name_fiber(const Goroutine& goroutine) {
     const std::source_location origin = goroutine.origin.load(relaxed);
     std::string_view file = origin.file_name();
     file.remove_prefix(file.rfind('/') + 1);
-    std::snprintf(text.data(), text.size(), "goroutine %" PRIu64 " %s:%u", id, file.data(),
-                  static_cast<unsigned>(origin.line()));
+    std::snprintf(text.data(), text.size(), "goroutine %" PRIu64 " %.*s:%u", id,
+                  static_cast<int>(file.size()), file.data(), static_cast<unsigned>(origin.line()));
   }
   __tsan_set_fiber_name(__tsan_get_current_fiber(), text.data());
 }
