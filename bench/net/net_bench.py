@@ -192,7 +192,7 @@ class Bench:
 def measure_responder(bench: Bench, quick: bool) -> None:
     figures = ["rate", "p99", "cpu", "threads", "memory"]
     subjects = ["weft", "Go"]
-    few = bench.compare(Load(100, 1, 2) if quick else Load(100, 2, 9), subjects, figures)
+    few = bench.compare(Load(100, 1, 2) if quick else Load(100, 1, 31), subjects, figures)
     many = bench.compare(Load(MANY, 2) if quick else Load(MANY, 4, 2), subjects, figures)
     about = "One P each, and wrk on one thread. If wrk is the limit, server CPU shows the margin."
     bench.results.sections.append(Section("net", "Keep-alive responder", about, cases=few + many))
