@@ -29,6 +29,7 @@
 
 #include "weft/base/atomic.h"
 #include "weft/base/event.h"
+#include "weft/base/fatal.h"
 #include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
 #include "weft/sched/lease.h"
@@ -229,6 +230,7 @@ class Roster {
 
   void move_permit(Holder& from, Holder& to) {
     Permit* permit = from.permit();
+    check(permit != nullptr && to.permit() == nullptr, "a P would have two threads, or none");
     from.permit_.store(nullptr, relaxed);
     unlist(to);
     assign(*permit, to);
@@ -246,12 +248,14 @@ class Roster {
   }
 
   void list_as_spare(Holder& holder) {
+    check(is_detached(holder), "a thread that holds a P or waits was made a spare");
     holder.standing_.set(Standing::kSpare);
     spares_.push_front(holder);  // Last in, first out, so that the surplus grows old and retires.
     adjust(spare_count_, 1);
   }
 
   bool list_as_waiting(Holder& holder) {
+    check(is_detached(holder), "a thread that holds a P or is listed began to wait for one");
     holder.standing_.set(Standing::kWaiting);
     waiters_.push_back(holder);
     adjust(waiting_count_, 1);
