@@ -290,7 +290,7 @@ TEST_F(Traced, RuntimesShareTheFile) {
 TEST_F(Traced, AKilledProcessLeavesWhatItHadWritten) {
   const auto be_killed = [&] {
     run([&] {
-      eventually([&] { return matches(contents(path_), "\"main\".*\n]") != 0; });
+      eventually([&] { return matches(contents(path_), R"("X".*"main")") != 0; });
       raise(SIGKILL);
     });
   };

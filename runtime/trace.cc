@@ -132,13 +132,10 @@ void Trace::flush() {
   std::uint64_t dropped = 0;
   for (Track& track : tracks_) {
     const TimePoint before = now();
-    bool quiet = true;
-    track.ring.drain(scratch_, [&](TimePoint time, const TraceEvent& event) {
-      quiet = false;
-      write(track, time, event);
-    });
+    track.ring.drain(scratch_,
+                     [&](TimePoint time, const TraceEvent& event) { write(track, time, event); });
     // A long slice is written in pieces, so that one which never ends is seen too.
-    if (quiet && before - track.written_until >= kFlushPeriod) write_slice_until(track, before);
+    if (before - track.written_until >= kFlushPeriod) write_slice_until(track, before);
     dropped += track.ring.dropped();
     if (&track == &tracks_.back() && std::exchange(dropped_, dropped) != dropped) {
       begin_event("C", track, now());
