@@ -1,5 +1,6 @@
 // Sockets and signals among what else a process holds: busy Ps, plain threads, other runtimes.
 
+#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -180,12 +181,17 @@ TEST(HostDeathTest, NoDeadlockWhileASocketOrASignalIsAwaitedButOneAfterwards) {
     const int fd = pair.client.native_handle();
     if (fork() == 0) {
       usleep(700'000);
-      const bool sent = write(fd, "x", 1) == 1;
+      pollfd reply{.fd = fd, .events = POLLIN, .revents = 0};
+      const bool watched = write(fd, "x", 1) == 1 && poll(&reply, 1, 60'000) == 1;
       usleep(700'000);
-      _exit(sent ? kill(self, SIGUSR1) : 1);
+      _exit(watched ? kill(self, SIGUSR1) : 1);
     }
     must(read_some(pair.server));
-    SignalWatch({SIGUSR1}).chan().recv();
+    {
+      SignalWatch watch({SIGUSR1});
+      EXPECT_TRUE(pair.server.write("watching").ok());
+      watch.chan().recv();
+    }
     internal::warn("both came");
     Chan<int>().recv();
   };

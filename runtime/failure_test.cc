@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -54,7 +55,8 @@ TEST(Exception, OfMainIsPrintedOnlyIfOthersLive) {
   const auto fail = [](bool alone) {
     try {
       run([&] {
-        if (!alone) go([] { sleep_for(300ms); });
+        const auto has_printed = [] { return lseek(STDERR_FILENO, 0, SEEK_CUR) > 0; };
+        if (!alone) go([=] { eventually(has_printed); });
         throw std::runtime_error("main failed");
       });
     } catch (const std::runtime_error&) {

@@ -206,15 +206,18 @@ TEST(Threads, GoAwayAfterABurstOfBlockingCalls) {
   const int before = count_threads().value_or(0);
   WaitGroup all_blocked;
   all_blocked.add(kCalls);
+  std::atomic<int> arrived = 0;
+  int most_threads = 0;
   runtime.run([&] {
     go_and_wait(kCalls, [&](int) {
       blocking([&] {
+        if (++arrived == kCalls) most_threads = runtime.stats().threads;
         all_blocked.done();
         all_blocked.wait();
       });
     });
-    EXPECT_GE(stats().threads, kCalls / 2);
   });
+  EXPECT_GE(most_threads, kCalls);
   EXPECT_TRUE(eventually([&] { return count_threads().value_or(0) <= before + 2; }));
   EXPECT_TRUE(eventually([&] { return runtime.stats().threads <= 4; }));
 }
