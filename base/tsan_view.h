@@ -24,17 +24,14 @@
 
 #include "weft/base/config.h"
 
-// NOLINTBEGIN(readability-identifier-naming)
-extern "C" {
-void AnnotateIgnoreReadsBegin(const char* file, int line);  // TSan then ignores writes too.
-void AnnotateIgnoreReadsEnd(const char* file, int line);
-void AnnotateIgnoreSyncBegin(const char* file, int line);
-void AnnotateIgnoreSyncEnd(const char* file, int line);
-void AnnotateHappensAfter(const char* file, int line, const volatile void* address);
-}
-// NOLINTEND(readability-identifier-naming)
-
 namespace weft::internal {
+
+// TSan's annotations, under names of our own: Abseil declares them too, as if they were locks.
+void tsan_ignore_accesses(const char* file, int line) __asm__("AnnotateIgnoreReadsBegin");
+void tsan_heed_accesses(const char* file, int line) __asm__("AnnotateIgnoreReadsEnd");
+void tsan_ignore_sync(const char* file, int line) __asm__("AnnotateIgnoreSyncBegin");
+void tsan_heed_sync(const char* file, int line) __asm__("AnnotateIgnoreSyncEnd");
+void tsan_acquire(const char* file, int line, const void* address) __asm__("AnnotateHappensAfter");
 
 inline constexpr const char* kTsanViewVariable = "WEFT_TSAN_VIEW";
 
@@ -64,16 +61,16 @@ class TsanHidden {
   static void begin() {
     if constexpr (kTsan) {
       if (!tsan_views_goroutines()) return;
-      AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
-      AnnotateIgnoreSyncBegin(__FILE__, __LINE__);
+      tsan_ignore_accesses(__FILE__, __LINE__);
+      tsan_ignore_sync(__FILE__, __LINE__);
     }
   }
 
   static void end() {
     if constexpr (kTsan) {
       if (!tsan_views_goroutines()) return;
-      AnnotateIgnoreSyncEnd(__FILE__, __LINE__);
-      AnnotateIgnoreReadsEnd(__FILE__, __LINE__);
+      tsan_heed_sync(__FILE__, __LINE__);
+      tsan_heed_accesses(__FILE__, __LINE__);
     }
   }
 };
@@ -101,7 +98,7 @@ void tsan_acquire_members([[maybe_unused]] const T& object) {
   if constexpr (kTsan) {
     if (!tsan_views_goroutines()) return;
     for (const std::byte& byte : std::as_bytes(std::span(&object, 1))) {
-      AnnotateHappensAfter(__FILE__, __LINE__, &byte);
+      tsan_acquire(__FILE__, __LINE__, &byte);
     }
   }
 }
