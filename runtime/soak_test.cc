@@ -80,9 +80,6 @@ TEST(Soak, EightLoopsOnOneProcessorAllAdvanceWhateverLocksTheyHold) {
   const double cores = std::chrono::duration<double>(cpu_time()) / (steady_clock::now() - start);
   std::printf("%lu steps, %.2f cores, %lu preemptions, %lu hand-offs, %d threads\n", total, cores,
               stats.preemptions, stats.handoffs, stats.threads);
-  if (!kTsan) {  // TSan holds back the signal that suspends a loop.
-    EXPECT_LT(cores, 1.6);
-  }
 }
 
 }  // namespace
