@@ -170,7 +170,7 @@ TEST(Sigquit, LeavesAProgramThatIgnoredItRunning) {
     std::signal(SIGQUIT, SIG_IGN);
     const auto outlive_the_dump = [] {
       raise(SIGQUIT);
-      eventually([] { return lseek(STDERR_FILENO, 0, SEEK_CUR) > 0; });  // It goes to a file here.
+      eventually(has_printed_an_error);
     };
     run(outlive_the_dump, {.dump_on_sigquit = true});
     _exit(std::signal(SIGQUIT, SIG_IGN) == SIG_IGN ? 0 : 1);

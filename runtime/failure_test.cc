@@ -4,7 +4,6 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -55,8 +54,7 @@ TEST(Exception, OfMainIsPrintedOnlyIfOthersLive) {
   const auto fail = [](bool alone) {
     try {
       run([&] {
-        const auto has_printed = [] { return lseek(STDERR_FILENO, 0, SEEK_CUR) > 0; };
-        if (!alone) go([=] { eventually(has_printed); });
+        if (!alone) go([] { eventually(has_printed_an_error); });
         throw std::runtime_error("main failed");
       });
     } catch (const std::runtime_error&) {

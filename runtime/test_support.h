@@ -72,6 +72,9 @@ bool eventually(Condition holds) {
   return true;
 }
 
+// In a death test, where standard error goes to a file.
+inline bool has_printed_an_error() { return lseek(STDERR_FILENO, 0, SEEK_CUR) > 0; }
+
 inline std::chrono::nanoseconds cpu_time(clockid_t clock = CLOCK_PROCESS_CPUTIME_ID) {
   timespec time{};
   clock_gettime(clock, &time);
