@@ -155,12 +155,16 @@ class WakeList {
   WakeList() = default;
   WakeList(const WakeList&) = delete;
   WakeList& operator=(const WakeList&) = delete;
-  [[gnu::always_inline]] ~WakeList() {
+  [[gnu::always_inline]] ~WakeList() { wake_now(); }
+
+  // For a call that has claimed a wait and may now wait itself, with the list still alive.
+  [[gnu::always_inline]] void wake_now() {
     if (first_ == nullptr) return;
     if (first_ != last_) [[unlikely]] {
       wake_all_before(first_, last_);
     }
     last_->wait_.get()->wake();
+    first_ = nullptr;
   }
 
   void add(WaitNode& node) {

@@ -12,8 +12,9 @@
 //
 // T needs only to be move-constructible. Its move constructor, and the destructor of a moved-from
 // T, run under the channel's lock, so they must not wait or use that channel. The same goes for
-// converting an rvalue of another type to T, in on_send and in the sends that return a status. If a
-// move throws, the call that made it throws, and the channel and its other users go on unharmed.
+// converting an rvalue of another type to T, in on_send and in the sends that return a status. If
+// that move or conversion throws, so does the send; if a move out of the buffer does, so does the
+// receive. The channel and its other users go on unharmed.
 
 #ifndef WEFT_CHANNEL_CHAN_H_
 #define WEFT_CHANNEL_CHAN_H_
@@ -244,7 +245,7 @@ class Chan<T>::Iterator {
   mutable std::optional<T> value_;
 };
 
-// A handle that can only send and close. A Chan<T> converts to it, and not back.
+// A handle that can only send and close. A Chan<T> converts to it, and not back. By default, nil.
 template <typename T>
 class SendChan : private Chan<T> {
  public:
@@ -269,7 +270,7 @@ class SendChan : private Chan<T> {
   friend struct internal::ChanAccess;
 };
 
-// A handle that can only receive. A Chan<T> converts to it, and not back.
+// A handle that can only receive. A Chan<T> converts to it, and not back. By default, nil.
 template <typename T>
 class RecvChan : private Chan<T> {
  public:

@@ -261,9 +261,12 @@ TEST(Chan, ThrowingMoveLeavesTheWaitingPeerUnharmed) {
     chan.send(Fragile(2, failures));
   }
   failures = 1;
-  const Parked sender([&] { chan.send(Fragile(3, failures)); });
-  EXPECT_THROW(chan.recv(), Fragile::Error);
-  EXPECT_EQ(chan.recv()->id, 3);
+  // The receive meets a sender that fails, and must wake it before it waits itself.
+  const Parked sender([&] {
+    EXPECT_THROW(chan.send(Fragile(3, failures)), Fragile::Error);
+    chan.send(Fragile(4, failures));
+  });
+  EXPECT_EQ(chan.recv()->id, 4);
 }
 
 TEST(Chan, WaitingSenderWhoseMoveThrowsFailsAlone) {
@@ -275,6 +278,28 @@ TEST(Chan, WaitingSenderWhoseMoveThrowsFailsAlone) {
   const Parked good([&] { chan.send(Fragile(3, never)); });
   EXPECT_EQ(chan.recv()->id, 1);
   EXPECT_EQ(chan.recv()->id, 3);
+}
+
+TEST(Chan, WaitingSenderWhoseConversionThrowsSendsNothing) {
+  // It has consumed its argument by the time that it throws, so a second attempt would succeed.
+  struct Short {
+    // NOLINTNEXTLINE(google-explicit-constructor): a send converts implicitly.
+    Short(std::string from) : text(std::move(from)) {
+      if (text.size() > 4) throw std::length_error("too long");
+    }
+    std::string text;
+  };
+  for (const std::size_t capacity : {0, 1}) {
+    const Chan<Short> chan(capacity);
+    const bool buffered = chan.try_send(std::string("full")) == ChanStatus::kOk;
+    const Parked bad([&] {
+      EXPECT_THROW(static_cast<void>(chan.send_for(std::string(40, 'x'), 1h)), std::length_error);
+    });
+    const Parked good([&] { EXPECT_EQ(chan.send_for(std::string("good"), 1h), ChanStatus::kOk); });
+    if (buffered) static_cast<void>(chan.recv());
+    EXPECT_EQ(chan.recv()->text, "good");
+    EXPECT_EQ(chan.try_recv().status, ChanStatus::kNotReady);
+  }
 }
 
 TEST(Chan, OnlyCallsThatCouldWaitGiveWay) {

@@ -9,8 +9,9 @@
 // Whoever finds a peer waiting does the peer's half too: it moves the value straight to or from
 // the peer's stack. So a woken call never takes the lock again, and values cannot overtake.
 //
-// Moving a value may throw. A peer that was already claimed then wakes with Transfer::kPending and
-// starts again, and the value stays where it was.
+// Moving a value out of a sender may throw, and then that send fails, whoever made the move. A
+// receiver that it had claimed wakes with Transfer::kPending and starts again. If moving a value
+// out of the ring throws, the receive fails and the value stays.
 
 #ifndef WEFT_CHANNEL_CHANNEL_CORE_H_
 #define WEFT_CHANNEL_CHANNEL_CORE_H_
@@ -18,6 +19,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <limits>
 #include <memory>
 #include <mutex>
@@ -70,9 +72,22 @@ class Offer {
   T (*convert_)(void*) = nullptr;
 };
 
+// The offer of a sender that waits. A receiver takes it, or leaves what its move threw.
+template <typename T>
+struct Tender {
+  void rethrow_failure() {
+    if (failure != nullptr) [[unlikely]] {
+      std::rethrow_exception(std::exchange(failure, nullptr));
+    }
+  }
+
+  Offer<T> offer;
+  std::exception_ptr failure = nullptr;
+};
+
 // A blocked send or receive.
 struct ChannelNode : WaitNode {
-  Shared<void*> item = nullptr;  // A sender's Offer<T>, or a receiver's empty std::optional<T>.
+  Shared<void*> item = nullptr;  // A sender's Tender<T>, or a receiver's empty std::optional<T>.
   Shared<Transfer> transfer = Transfer::kPending;
   Shared<bool> borrows_core = false;  // If so, whoever wakes it with kPending makes it an owner.
 };
@@ -135,21 +150,17 @@ class ChannelCore {
 
   // Returns false if the channel is closed.
   bool send(T& value) {
-    [[maybe_unused]] const auto alive = keep_alive_for_retry();
-    for (;;) {
-      WakeList woken;
-      LockHold guard(lock_);
-      Transfer transfer = offer(Offer<T>(std::addressof(value)), woken);
-      if (transfer == Transfer::kPending) {
-        Offer<T> item(std::addressof(value));
-        ChannelNode node{{}, &item};
-        senders_.wait(node, guard, {kSending, this});
-        transfer = node.transfer.get();
-      }
-      if (transfer != Transfer::kPending) [[likely]] {
-        return transfer == Transfer::kDone;
-      }
+    const Offer<T> item(std::addressof(value));
+    WakeList woken;
+    LockHold guard(lock_);
+    if (const Transfer transfer = offer(item, woken); transfer != Transfer::kPending) {
+      return transfer == Transfer::kDone;
     }
+    Tender<T> tender{item};
+    ChannelNode node{{}, &tender};
+    senders_.wait(node, guard, {kSending, this});
+    tender.rethrow_failure();
+    return node.transfer.get() == Transfer::kDone;
   }
 
   // Leaves `slot` empty if the channel is closed and drained.
@@ -177,8 +188,11 @@ class ChannelCore {
   }
 
   ChanStatus send_within(Offer<T> item, WaitLimit limit) {
-    return transfer_within(limit, senders_, &item, kSending,
-                           [&](WakeList& woken) { return offer(item, woken); });
+    Tender<T> tender{item};
+    const ChanStatus status = transfer_within(limit, senders_, &tender, kSending,
+                                              [&](WakeList& woken) { return offer(item, woken); });
+    tender.rethrow_failure();
+    return status;
   }
 
   ChanStatus recv_within(std::optional<T>& slot, WaitLimit limit) {
@@ -226,14 +240,11 @@ class ChannelCore {
   [[gnu::always_inline]] Transfer take(std::optional<T>& slot, WakeList& woken) {
     if (size() != 0) {
       pop(slot);
-      refill(woken);
+      serve_sender(woken, [this](Offer<T> item) { push(item); });
       return Transfer::kDone;
     }
-    if (ChannelNode* sender = claim(senders_, woken)) {
-      offer_of(*sender).move_to(slot);
-      sender->transfer.set(Transfer::kDone);
-      return Transfer::kDone;
-    }
+    if (serve_sender(woken, [&slot](Offer<T> item) { item.move_to(slot); })) return Transfer::kDone;
+    woken.wake_now();  // Any senders that failed.
     return closed_.load(relaxed) ? Transfer::kClosed : Transfer::kPending;
   }
 
@@ -304,20 +315,8 @@ class ChannelCore {
     recv_within(slot, {});
   }
 
-  // A plain send comes back to the core only if a move threw, so only then must it own the core.
-  auto keep_alive_for_retry() {
-    if constexpr (std::is_nothrow_move_constructible_v<T>) {
-      return nullptr;
-    } else {
-      return ChannelRef<T>::share(this);
-    }
-  }
-
   static ChannelNode* claim(WaitQueue& queue, WakeList& woken) {
     return static_cast<ChannelNode*>(queue.claim_one(woken));
-  }
-  static Offer<T> offer_of(const ChannelNode& sender) {
-    return *static_cast<Offer<T>*>(sender.item.get());
   }
   static ChanStatus to_status(Transfer transfer) {
     if (transfer == Transfer::kPending) return ChanStatus::kNotReady;
@@ -338,17 +337,21 @@ class ChannelCore {
     size_.store(size() - 1, relaxed);
   }
 
-  // Gives the cell that a receive has freed to the sender that has waited longest.
-  [[gnu::always_inline]] void refill(WakeList& woken) {
+  // Gives `accept` the offers of the waiting senders, oldest first, until it takes one without
+  // throwing. Returns whether it did.
+  template <typename Accept>
+  [[gnu::always_inline]] bool serve_sender(WakeList& woken, Accept accept) {
     while (ChannelNode* sender = claim(senders_, woken)) {
-      try {
-        push(offer_of(*sender));
-      } catch (...) {
-        continue;  // Not this receive's failure. The sender tries the move again, in its own call.
-      }
+      Tender<T>& tender = *static_cast<Tender<T>*>(sender->item.get());
       sender->transfer.set(Transfer::kDone);
-      return;
+      try {
+        accept(tender.offer);
+        return true;
+      } catch (...) {
+        tender.failure = std::current_exception();
+      }
     }
+    return false;
   }
 
   template <typename Attempt>

@@ -50,7 +50,11 @@ constexpr auto select_result() {
     static_assert(
         requires { typename std::common_type_t<First, Rest...>; },
         "the handlers of a weft::select must all return void, or have a common result type");
-    return std::common_type<First, Rest...>();
+    using Common = std::common_type_t<First, Rest...>;
+    static_assert(!(MayDangle<Common, First> || ... || MayDangle<Common, Rest>),
+                  "a weft::select would return a view of a handler's result, which dies with it: "
+                  "give the handlers one result type");
+    return std::type_identity<Common>();
   }
 }
 

@@ -39,6 +39,12 @@ concept SelectCase = std::derived_from<std::remove_reference_t<T>, Case>;
 template <typename T>
 using CaseResult = decltype(std::declval<T&>().run(Transfer::kDone));
 
+// Whether a Result made from a `From` that is about to die may be a view of it, as a
+// std::string_view is of a std::string.
+template <typename Result, typename From>
+concept MayDangle = std::is_class_v<Result> && std::is_trivially_copyable_v<Result> &&
+                    !std::is_trivially_destructible_v<From>;
+
 // Borrows its channel, which may be nil, until it has to wait.
 template <typename T>
 class ChannelCase : public Case {
@@ -75,8 +81,10 @@ class RecvCase : public ChannelCase<T> {
   }
 
  protected:
-  template <typename Handler>
-  decltype(auto) deliver(Handler& handler, Transfer /*transfer*/) {
+  // An rvalue reference may be to the slot, which is emptied, so it is returned as a value.
+  template <typename Handler, typename Result = std::invoke_result_t<Handler&, std::optional<T>>>
+  std::conditional_t<std::is_rvalue_reference_v<Result>, std::remove_cvref_t<Result>, Result>
+  deliver(Handler& handler, Transfer /*transfer*/) {
     const Emptier emptier{slot_};
     return std::invoke(handler, std::move(slot_));
   }
@@ -97,7 +105,7 @@ class SendCase : public ChannelCase<T> {
   SendCase(ChannelCore<T>* channel, Value&& value)
       : ChannelCase<T>(channel, channel != nullptr ? &channel->senders() : nullptr) {
     if constexpr (SentInPlace<Value>) {
-      offer_ = Offer<T>(std::addressof(value));
+      tender_.offer = Offer<T>(std::addressof(value));
     } else {
       copy_.emplace(std::forward<Value>(value));
     }
@@ -106,14 +114,14 @@ class SendCase : public ChannelCase<T> {
   bool looks_ready() const final {
     return this->channel() != nullptr && this->channel()->looks_ready_to_send();
   }
-  Transfer attempt(WakeList& woken) final { return this->channel()->offer(offer(), woken); }
+  Transfer attempt(WakeList& woken) final { return this->channel()->offer(tender().offer, woken); }
   void* prepare() final {
     this->own_channel();
-    return &offer();
+    return &tender();
   }
   void own_arguments() final {
     this->own_channel();
-    if (!copy_) offer_.move_to(copy_);
+    if (!copy_) tender_.offer.move_to(copy_);
   }
 
   static constexpr bool kFiresOnce = true;
@@ -122,17 +130,18 @@ class SendCase : public ChannelCase<T> {
   template <typename Handler>
   decltype(auto) deliver(Handler& handler, Transfer transfer) {
     if (transfer == Transfer::kClosed) throw_send_on_closed();
+    tender_.rethrow_failure();
     return std::invoke(handler);
   }
 
  private:
   // Taken afresh, since the case may have moved.
-  Offer<T>& offer() {
-    if (copy_) offer_ = Offer<T>(std::addressof(*copy_));
-    return offer_;
+  Tender<T>& tender() {
+    if (copy_) tender_.offer = Offer<T>(std::addressof(*copy_));
+    return tender_;
   }
 
-  Offer<T> offer_{static_cast<T*>(nullptr)};
+  Tender<T> tender_{Offer<T>(static_cast<T*>(nullptr))};
   std::optional<T> copy_;
 };
 

@@ -6,6 +6,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdlib>
+#include <functional>
 #include <memory>
 #include <new>
 #include <optional>
@@ -116,6 +117,28 @@ TEST(Select, SendOnAClosedChannelThrows) {
   const Parked sender(offer);
   chan.close();
   offer();
+}
+
+TEST(Select, WaitingSendWhoseConversionThrowsFailsAlone) {
+  struct Unconvertible {
+    // NOLINTNEXTLINE(google-explicit-constructor): a send converts implicitly.
+    operator int() const { throw std::range_error(why); }
+    std::string why = "no value";
+  };
+  const Chan<int> chan;
+  const Parked sender([&] {
+    EXPECT_THROW(select(on_send(chan, Unconvertible(), Give{})), std::range_error);
+    chan.send(2);
+  });
+  EXPECT_EQ(select(on_recv(chan, value_or_closed)), 2);
+}
+
+TEST(Select, HandlerMayPassTheReceivedValueOnByReference) {
+  const Chan<Box> chan(1);
+  chan.send(std::make_unique<int>(7));
+  const std::optional<Box> box = select(on_recv(chan, std::identity()));
+  ASSERT_TRUE(box.has_value());
+  EXPECT_EQ(**box, 7);
 }
 
 TEST(Select, NeverMeetsItselfButMeetsAnother) {

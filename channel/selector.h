@@ -142,7 +142,7 @@ class Selector {
         alarm = join_queues(wait);
       }
       if (const Choice choice = park(wait, alarm)) return choice;
-      // A peer's move threw, or a ticker changed.
+      // A sender's move threw, or a ticker changed.
     }
   }
 
