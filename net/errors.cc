@@ -5,12 +5,28 @@
 #include <system_error>
 
 namespace weft::internal {
+namespace {
+
+absl::StatusCode code_of(int error) {
+  switch (error) {
+    // kDeadlineExceeded is kept for the caller's own deadlines, and a lost peer has one code.
+    case ETIMEDOUT:
+    case EPIPE:
+    case ENOTCONN:
+      return absl::StatusCode::kUnavailable;
+    case EADDRNOTAVAIL:  // Abseil's kAlreadyExists says the opposite.
+      return absl::StatusCode::kFailedPrecondition;
+    case EMSGSIZE:  // Abseil has no code for it.
+      return absl::StatusCode::kInvalidArgument;
+    default:
+      return absl::ErrnoToStatusCode(error);
+  }
+}
+
+}  // namespace
 
 absl::Status errno_status(int error) {
-  // kDeadlineExceeded is kept for the caller's own deadlines, and a lost peer has one code.
-  const bool peer_is_gone = error == ETIMEDOUT || error == EPIPE || error == ENOTCONN;
-  return {peer_is_gone ? absl::StatusCode::kUnavailable : absl::ErrnoToStatusCode(error),
-          std::generic_category().message(error)};
+  return {code_of(error), std::generic_category().message(error)};
 }
 
 absl::Status in_context(std::string_view operation, std::string_view subject,

@@ -6,9 +6,11 @@
 #include <sys/socket.h>
 
 #include <array>
+#include <cerrno>
 #include <string>
 #include <vector>
 
+#include "weft/net/errors.h"
 #include "weft/net/test_support.h"
 
 namespace weft::net {
@@ -114,6 +116,21 @@ TEST_P(Sockets, AShortReadHidesNeitherTheEndNorWhatFollowsUrgentData) {
     };
     EXPECT_EQ(read_what_came_together(data_and_end), "ab");
     EXPECT_EQ(read_what_came_together(data_around_urgent), "ab");
+  });
+}
+
+TEST_P(Sockets, ReadIntoAnEmptyBufferDoesNotWait) {
+  on_goroutine([] {
+    const Pair pair;
+    TaskGroup group;
+    group.go([&] {
+      until_someone_waits();
+      must(pair.client.write("short"));
+    });
+    EXPECT_EQ(must(read_some(pair.server)), "short");
+    EXPECT_EQ(must(pair.server.read({})), 0U);
+    pair.server.close();
+    EXPECT_TRUE(fails(pair.server.read({}), Code::kCancelled));
   });
 }
 
@@ -245,6 +262,7 @@ TEST_P(Sockets, DatagramsKeepTheirBoundsAndNameTheirSender) {
       const Datagram reply = must(client.recv(buffer));
       EXPECT_EQ(std::string(buffer.data(), reply.size), "too");
       EXPECT_FALSE(reply.truncated);
+      EXPECT_TRUE(fails(client.send(std::string(70'000, 'x')), Code::kInvalidArgument, "too long"));
 
       server.close();
       must(client.send("anyone?"));
@@ -309,6 +327,11 @@ TEST(Socket, MalformedAddressesAreNamed) {
   }
   EXPECT_TRUE(fails(listen(std::string_view("127.0.0.1\0x:0", 13)), Code::kInvalidArgument));
   EXPECT_TRUE(fails(listen_udp("unix:@udp"), Code::kInvalidArgument));
+}
+
+// Whether a bind gives this error depends on the host's settings, so the mapping is tested alone.
+TEST(Socket, AnAddressThatTheHostLacksIsAFailedPrecondition) {
+  EXPECT_TRUE(fails(internal::errno_status(EADDRNOTAVAIL), Code::kFailedPrecondition));
 }
 
 TEST(Socket, OptionsHoldAtBothEnds) {

@@ -63,8 +63,12 @@ absl::StatusOr<Conn> dial(std::string_view address, TimePoint deadline,
 
 absl::StatusOr<std::size_t> Conn::read(std::span<char> buffer, const std::stop_token& stop) const {
   const auto descriptor = share();
+  if (buffer.empty()) {
+    if (descriptor->fd() < 0) return descriptor->describe("read", internal::closed_status());
+    return 0;
+  }
   const std::size_t size = std::min(buffer.size(), kLongestRead);
-  const auto step = [&](int fd) { return size != 0 ? recv(fd, buffer.data(), size, 0) : 0; };
+  const auto step = [&](int fd) { return recv(fd, buffer.data(), size, 0); };
   // TCP fills the buffer if it can. A Unix socket also stops where descriptors were passed.
   const std::size_t drained_below = descriptor->address.family() != AF_UNIX ? size : 0;
   auto count =
