@@ -42,6 +42,24 @@ TEST(ThreadPool, IdleWorkersStealFromABusyOne) {
   all_running.arrive_and_wait();
 }
 
+TEST(ThreadPool, AJobThatKeepsResubmittingItselfStarvesNoOther) {
+  bool done = false;
+  std::latch started(1);
+  std::function<void(ThreadPool&)> repeat = [&](ThreadPool& pool) {
+    if (!done) pool.submit([&] { repeat(pool); });
+  };
+  {
+    ThreadPool pool(1, 1h, fail_if_stuck);
+    pool.submit([&] {
+      repeat(pool);
+      started.count_down();
+    });
+    started.wait();
+    pool.submit([&] { done = true; });
+  }
+  EXPECT_TRUE(done);
+}
+
 TEST(ThreadPool, WatchdogReportsAStuckJobOnce) {
   std::latch reported(1);
   std::vector<std::size_t> stuck;

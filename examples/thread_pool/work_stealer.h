@@ -64,6 +64,7 @@ class WorkStealer {
   struct Lane {
     weft::RunQueue<Job*, 32> queue;
     weft::Heartbeat heartbeat;
+    unsigned searches = 0;  // The worker's own.
     bool reported = false;  // The watchdog's own.
   };
   struct Seat {
@@ -83,10 +84,13 @@ class WorkStealer {
   }
 
   std::optional<Job*> find_job(weft::Parking::Worker& self, std::size_t index) {
-    std::optional<Job*> job = lanes_[index].queue.pop();
+    Lane& own = lanes_[index];
+    // Now and then the global queue goes first, or a ring that never drains would starve it.
+    std::optional<Job*> job = ++own.searches % 61 == 0 ? global_.pop() : std::nullopt;
+    if (!job) job = own.queue.pop();
     if (!job) job = global_.pop();
     for (std::size_t step = 1; !job && step < lanes_.size() && self.try_spin(); ++step) {
-      job = lanes_[(index + step) % lanes_.size()].queue.steal_into(lanes_[index].queue);
+      job = lanes_[(index + step) % lanes_.size()].queue.steal_into(own.queue);
     }
     return job;
   }
