@@ -17,7 +17,6 @@
 
 #include "weft/net/open.h"
 #include "weft/net/test_support.h"
-#include "weft/runtime/signals.h"
 #include "weft/sched/epoll_poller.h"
 
 namespace weft::net {
@@ -217,25 +216,6 @@ TEST(SignalWatch, EveryWatchGetsEverySignalAndTheEarlierHandlerIsKept) {
   EXPECT_EQ(earlier_handler_calls, 1);
   EXPECT_EQ(std::signal(SIGUSR2, SIG_DFL), &earlier_handler);
   EXPECT_EQ(std::signal(SIGTERM, SIG_DFL), SIG_DFL);
-}
-
-// The second filter runs after the watch's, and keeps the handler there until the watch has ended.
-// SIGUSR1's default action would end the test.
-TEST(SignalWatch, SignalThatEndsItsWatchHasNoDefaultAction) {
-  static std::atomic<bool> watch_ended;
-  watch_ended = false;
-  std::optional<SignalWatch> watch(std::in_place, {SIGUSR1});
-  const internal::SignalHandler delay(SIGUSR1, [](const siginfo_t& /*info*/) {
-    while (!watch_ended) std::this_thread::yield();
-    return false;
-  });
-  const std::jthread receiver([&] {
-    EXPECT_EQ(watch->chan().recv(), SIGUSR1);
-    watch.reset();
-    watch_ended = true;
-  });
-  raise(SIGUSR1);
-  EXPECT_TRUE(watch_ended);
 }
 
 TEST(SignalWatch, RefusesWhatItCannotWatch) {

@@ -77,7 +77,7 @@ class SignalWatch::Relay {
     explicit Watched(int number)
         : signal(number),
           relayed(arrivals_of(number).load(relaxed)),
-          handler(number, count_and_pass_on, SignalHandler::Default::kSuppressed) {}
+          handler(number, count_and_pass_on, SignalHandler::Role::kWatcher) {}
 
     int signal;
     std::uint32_t relayed;

@@ -16,18 +16,19 @@ class SignalHandler {
   // Returns whether the signal was weft's. It runs on the thread's signal stack, if it has one.
   using Filter = bool (*)(const siginfo_t& info);
 
-  // Whether a signal that is passed on, and finds no earlier handler, has its default action.
-  enum class Default : bool { kKept, kSuppressed };
+  // A taker's filter picks out weft's own signals, which must interrupt no system call. A watcher's
+  // sees those that are left for the program, and they then have no default action.
+  enum class Role : bool { kTaker, kWatcher };
 
-  // Signal 0 installs nothing. Runtimes may share a signal, with the same filter or another.
-  SignalHandler(int signal, Filter filter, Default default_action = Default::kKept);
+  // Signal 0 installs nothing. Two kinds of taker and one of watcher may share a signal.
+  SignalHandler(int signal, Filter filter, Role role = Role::kTaker);
   ~SignalHandler();
   SignalHandler(const SignalHandler&) = delete;
   SignalHandler& operator=(const SignalHandler&) = delete;
 
  private:
   int signal_;
-  Default default_;
+  Role role_;
 };
 
 // Readies the calling thread for weft's signals while it lives: a goroutine's stack may be small or
