@@ -1,8 +1,6 @@
 // The parts of base that threads wait on. Built with -fno-exceptions, as users may.
 
 #include <gtest/gtest.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -22,6 +20,7 @@
 #include "weft/base/futex.h"
 #include "weft/base/idle_census.h"
 #include "weft/base/lock.h"
+#include "weft/base/sandbox_testing.h"
 #include "weft/base/waiter.h"
 
 namespace weft::internal {
@@ -111,24 +110,11 @@ TEST_P(LockTest, EverySleeperGetsItsTurn) {
   EXPECT_EQ(sleepers.load(relaxed), 0);
 }
 
-// Does to this process what a strict sandbox would.
-bool refuse_membarrier() {
-  std::array<sock_filter, 4> filter = {{
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  }};
-  const sock_fprog program{.len = filter.size(), .filter = filter.data()};
-  return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
-}
-
 TEST(AsymmetricFenceDeathTest, FallsBackOnceMembarrierIsRefused) {
   if (prctl(PR_GET_SECCOMP) < 0) GTEST_SKIP() << "this kernel has no seccomp";
   const auto fence_in_a_sandbox = [] {
     enable_light_fences();
-    if (!refuse_membarrier()) std::_Exit(2);
+    refuse_system_call(SYS_membarrier, EPERM);
     heavy_fence();
     std::_Exit(enable_light_fences() ? 1 : 0);
   };
@@ -241,7 +227,7 @@ TEST(Waiter, AWakeAfterTheTimerIsKeptButResumesNothing) {
   EXPECT_TRUE(waiter.finish_wait());
 }
 
-struct FakeHook final : WaitHook {
+struct RecordingHook final : WaitHook {
   bool park(Waiter& /*waiter*/, WaitReason reason, TimePoint /*deadline*/) override {
     parked_on = reason.object;
     return true;
@@ -253,7 +239,7 @@ struct FakeHook final : WaitHook {
 };
 
 TEST(WaitHook, TakesOverParkingAndGivesWayOnlyWhenAsked) {
-  FakeHook hook;
+  RecordingHook hook;
   WaitHook::Slot::set(&hook);
   Waiter waiter;
   waiter.park({.what = "test", .object = &waiter});

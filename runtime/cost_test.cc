@@ -52,7 +52,6 @@ using std::chrono_literals::operator""ms;
 using std::chrono_literals::operator""h;
 
 constexpr std::int64_t kMiB = 1 << 20;
-constexpr std::uint32_t kMadvGuardInstall = 102;
 constexpr Options kOneThread = {.procs = 1, .max_threads = 1};
 
 // Touches about `bytes` of stack, and calls `at_bottom` there.
@@ -188,7 +187,7 @@ TEST(Stack, AHundredThousandParkWithOneWarningWhereGuardsNeedMprotect) {
   std::int64_t max_map_count = 0;
   std::ifstream("/proc/sys/vm/max_map_count") >> max_map_count;
   const auto on_an_old_kernel = [] {
-    refuse_system_call(SYS_madvise, EINVAL, kMadvGuardInstall);
+    refuse_guard_regions();
     Runtime runtime;
     bytes_for_each_parked(runtime, 100'000);
     _exit(0);

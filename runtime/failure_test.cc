@@ -22,8 +22,6 @@ using std::chrono_literals::operator""ms;
 using testing::ExitedWithCode;
 using testing::KilledBySignal;
 
-constexpr std::uint32_t kMadvGuardInstall = 102;
-
 template <std::size_t Frame>
 [[gnu::noinline]] int recurse(int depth) {
   std::array<volatile char, Frame> frame;  // NOLINT(*-member-init): only its low end is touched.
@@ -82,7 +80,7 @@ TEST(StackOverflow, NamesTheGoroutineItsLimitAndTheOption) {
 
 TEST(StackOverflow, IsCaughtByTheMprotectFallback) {
   const auto on_an_old_kernel = [] {
-    refuse_system_call(SYS_madvise, EINVAL, kMadvGuardInstall);
+    refuse_guard_regions();
     overflow();
   };
   EXPECT_DEATH(on_an_old_kernel(), "stack overflow");

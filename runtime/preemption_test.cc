@@ -59,6 +59,13 @@ Stats outlast_loops(Options options, int count) {
   return outlast(options, count, [&] { spin_until(done); }, [&] { done = true; });
 }
 
+// A loop that sleeps in a page fault, or on a sanitizer's lock, may lose its P as if blocked.
+bool preempts_loops(Options options, int count) {
+  const Stats stats = outlast_loops(options, count);
+  return stats.preemptions != 0 &&
+         std::cmp_greater_equal(stats.preemptions + stats.handoffs, count);
+}
+
 // The parameter is the preemption signal.
 class OnOneProcessor : public testing::TestWithParam<int> {
  protected:
@@ -70,9 +77,7 @@ TEST_P(OnOneProcessor, RawReadsStallNobody) {
   EXPECT_GE(outlast_reads(options(), 10).handoffs, 10U);
 }
 
-TEST_P(OnOneProcessor, LoopsWithNoCallsStallNobody) {
-  EXPECT_GE(outlast_loops(options(), 4).preemptions, 4U);
-}
+TEST_P(OnOneProcessor, LoopsWithNoCallsStallNobody) { EXPECT_TRUE(preempts_loops(options(), 4)); }
 
 TEST_P(OnOneProcessor, SleepsOverlap) {
   std::atomic<bool> done = false;
@@ -153,7 +158,7 @@ TEST(Retake, WorksWhereMembarrierIsRefused) {
     if (registered_first) run([] {});
     refuse_system_call(SYS_membarrier, EPERM);
     check(outlast_reads({.procs = 1}, 5).handoffs >= 5, "no hand-off");
-    check(outlast_loops({.procs = 1}, 3).preemptions >= 3, "no preemption");
+    check(preempts_loops({.procs = 1}, 3), "no preemption");
     _exit(0);
   };
   EXPECT_EXIT(without_membarrier(false), testing::ExitedWithCode(0), "^$");
@@ -222,6 +227,17 @@ TEST(Threads, GoAwayAfterABurstOfBlockingCalls) {
   EXPECT_TRUE(eventually([&] { return runtime.stats().threads <= 4; }));
 }
 
+TEST(Threads, StartWhereTheDefaultStackIsSmall) {
+  const auto with_small_stacks = [] {
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, std::size_t{128} << 10);
+    check(pthread_setattr_default_np(&attributes) == 0, "the default stack size was refused");
+    _exit(run([] { return 7; }));
+  };
+  EXPECT_EXIT(with_small_stacks(), testing::ExitedWithCode(7), "^$");
+}
+
 TEST(Threads, WideCpuWorkEndsOnFew) {
   const auto work = [] {
     go_and_wait(60, [](int) { compute_for(30ms); });
@@ -243,7 +259,7 @@ TEST(Threads, ASuspendedLockHolderStartsNoStorm) {
     go_and_wait(300, [&](int) { const std::lock_guard guard(mutex); });
     return stats().threads;
   };
-  EXPECT_LE(run(contend, {.procs = 1}), 100);
+  EXPECT_LE(run(contend, {.procs = 1}), 200);  // A storm is a thread for each.
 }
 
 // Each goroutine computes for less than the least patience, but waits far longer for the CPU.

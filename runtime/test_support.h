@@ -6,9 +6,6 @@
 #define WEFT_RUNTIME_TEST_SUPPORT_H_
 
 #include <gtest/gtest.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <array>
@@ -23,6 +20,7 @@
 
 #include "weft/base/config.h"
 #include "weft/base/fatal.h"
+#include "weft/base/sandbox_testing.h"
 #include "weft/runtime/runtime.h"
 #include "weft/sync/wait_group.h"
 
@@ -101,25 +99,6 @@ inline std::int64_t process_status(const std::string& field) {
 
 inline std::int64_t resident_bytes() {
   return (process_status("VmRSS:") + process_status("VmPTE:")) * 1024;
-}
-
-// Makes a system call fail for this thread and those it creates, as an older kernel or a sandbox
-// would; with `third_argument`, only for that value. It cannot be undone: use it in a death test.
-inline void refuse_system_call(std::uint32_t number, std::uint32_t error,
-                               std::uint32_t third_argument = 0) {
-  const std::uint8_t skip_unless_matching = third_argument != 0 ? 1 : 0;
-  std::array<sock_filter, 6> filter = {{
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 3),
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[2])),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, third_argument, 0, skip_unless_matching),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-  }};
-  const sock_fprog program{filter.size(), filter.data()};
-  check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
-        "this test needs seccomp");
 }
 
 // Matches standard error that is exactly one warning, which contains `text`.

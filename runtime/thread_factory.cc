@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstddef>
 #include <exception>
 #include <mutex>
 #include <system_error>
@@ -17,6 +18,24 @@ namespace weft::internal {
 namespace {
 
 constexpr Duration kRetry = std::chrono::milliseconds(100);
+
+// An M's stack holds its SignalStack and its thread-locals. The process's default may be too small.
+constexpr std::size_t kLeastThreadStack = std::size_t{2} << 20;
+
+pthread_t create_thread(void* (*run)(void*), void* argument) {
+  pthread_attr_t attributes;
+  pthread_t thread{};
+  int error = pthread_getattr_default_np(&attributes);
+  if (error == 0) {
+    std::size_t size = 0;
+    pthread_attr_getstacksize(&attributes, &size);
+    pthread_attr_setstacksize(&attributes, std::max(size, kLeastThreadStack));
+    error = pthread_create(&thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+  }
+  if (error != 0) throw std::system_error(error, std::generic_category());
+  return thread;
+}
 
 }  // namespace
 
@@ -54,11 +73,7 @@ void ThreadFactory::start_thread(Processor* first) {
   }
   Berth& berth = *vacant_.back();
   berth.first = first;
-  pthread_t thread{};
-  if (const int error = pthread_create(&thread, nullptr, run_berth, &berth); error != 0) {
-    throw std::system_error(error, std::generic_category());
-  }
-  berth.thread = thread;
+  berth.thread = create_thread(run_berth, &berth);
   vacant_.pop_back();
   ++alive_;
 }
