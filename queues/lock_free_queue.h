@@ -1,8 +1,8 @@
 // An unbounded lock-free FIFO for any number of producers and consumers: a list of arrays.
 //
-// It has GlobalQueue's calls, and no thread can hold up another, except inside the allocator. The
-// design follows Ramalhete and Correia's FAAArrayQueue. A push costs three locked instructions and
-// a pop two, one of each for the hazard pointer.
+// It has GlobalQueue's calls but size(), and no thread can hold up another, except inside the
+// allocator. The design follows Ramalhete and Correia's FAAArrayQueue. A push costs three locked
+// instructions and a pop two, one of each for the hazard pointer.
 //
 //   - Each item is returned once, and its push happens before the call that returns it.
 //   - A batch stays in order, but other threads' items may come between its own.

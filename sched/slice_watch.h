@@ -1,8 +1,9 @@
 // Sysmon's judgement of one P: whether to leave it, ask for it, or take it.
 //
 // It is pure: it is told what sysmon sees at each look, and asks a probe about the thread only
-// when it must. Wall time alone never takes a P, because a thread that the kernel has merely
-// descheduled looks just like one that is stuck, and replacing it would only add to the crowd.
+// when it must. Unless the patience is zero, wall time alone never takes a P: a thread that the
+// kernel has merely descheduled looks just like one that is stuck, and replacing it would only add
+// to the crowd.
 
 #ifndef WEFT_SCHED_SLICE_WATCH_H_
 #define WEFT_SCHED_SLICE_WATCH_H_

@@ -86,9 +86,6 @@ TimePoint now();
 // Moves the clock on, and ends the timed waits that are then due.
 void advance_clock(Duration by, internal::Site site = {});
 
-// Changes Bounds::timeouts for the rest of this execution.
-void set_timeouts(bool enabled);
-
 // Sleeps until every other thread has ended or is asleep with no timeout to come. It orders
 // nothing. One thread at a time may call it.
 void wait_until_quiet(internal::Site site = {});
@@ -140,6 +137,9 @@ ModelType model_type() {
 // choice takes its first option. That keeps the orders of a set-up or a tear-down from multiplying
 // those of the part between. Checks still apply, and the random search still tries anything.
 void set_branching(bool enabled);
+
+// Changes Bounds::timeouts for the rest of this execution.
+void set_timeouts(bool enabled);
 
 model::Result explore(const ModelType& type, const model::Bounds& bounds);
 

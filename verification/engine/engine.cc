@@ -411,6 +411,7 @@ std::uint64_t read_idle_census() { return Engine::get().idle_census; }
 }  // namespace seam
 
 void set_branching(bool enabled) { seam::Engine::get().execution.search().set_branching(enabled); }
+void set_timeouts(bool enabled) { seam::Engine::get().execution.set_timeouts(enabled); }
 
 }  // namespace weft::internal
 
@@ -433,8 +434,6 @@ void advance_clock(Duration by, Site site) {
   execution.log(site, "advances the clock by ", by.count(), " ns");
   execution.advance_clock_to(execution.now() + std::min(by, kNever - execution.now()));
 }
-
-void set_timeouts(bool enabled) { Engine::get().execution.set_timeouts(enabled); }
 
 void wait_until_quiet(Site site) { Engine::get().execution.wait_until_quiet(site); }
 

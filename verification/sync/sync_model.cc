@@ -185,7 +185,7 @@ struct HogAndNapper {
     mutex.unlock();
     if (!mutex.try_lock()) return;
     model::wait_until_quiet();
-    model::set_timeouts(true);
+    internal::set_timeouts(true);
     model::advance_clock(1ms);
     mutex.unlock();
     const std::lock_guard guard(mutex);
