@@ -4,7 +4,8 @@
 // select. Any number of parties may want to end it: a peer at each queue, a stop request, and the
 // owner itself at its deadline. Each first claims it, and only the first claim succeeds.
 //
-//   - A peer claims under the queue's lock, does its part, unlocks, and only then wakes.
+//   - A peer claims under the queue's lock, does its part, unlocks, and only then wakes. The
+//     one exception is WakeList::wake_now().
 //   - A Wait that only one queue can end needs no atomic claim: that queue's lock decides.
 //   - The owner withdraws every node but the winner's, under each queue's lock. So a peer may touch
 //     a node that it finds in a queue, and the owner never goes back to the queue that woke it.
@@ -157,7 +158,8 @@ class WakeList {
   WakeList& operator=(const WakeList&) = delete;
   [[gnu::always_inline]] ~WakeList() { wake_now(); }
 
-  // For a call that has claimed a wait and may now wait itself, with the list still alive.
+  // For a call that has claimed a wait and may now wait itself. If it still holds the queue's lock,
+  // its caller must be keeping the queue alive.
   [[gnu::always_inline]] void wake_now() {
     if (first_ == nullptr) return;
     if (first_ != last_) [[unlikely]] {

@@ -14,7 +14,8 @@
 // T, run under the channel's lock, so they must not wait or use that channel. The same goes for
 // converting an rvalue of another type to T, in on_send and in the sends that return a status. If
 // that move or conversion throws, so does the send; if a move out of the buffer does, so does the
-// receive. The channel and its other users go on unharmed.
+// receive. The channel and its other users go on unharmed: a receive that meets a failed send is
+// still starting, and needs its handle.
 
 #ifndef WEFT_CHANNEL_CHAN_H_
 #define WEFT_CHANNEL_CHAN_H_

@@ -4,6 +4,7 @@
 #define WEFT_CHANNEL_SELECT_CASES_H_
 
 #include <concepts>
+#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -114,7 +115,15 @@ class SendCase : public ChannelCase<T> {
   bool looks_ready() const final {
     return this->channel() != nullptr && this->channel()->looks_ready_to_send();
   }
-  Transfer attempt(WakeList& woken) final { return this->channel()->offer(tender().offer, woken); }
+  // A send that throws has fired, just as when a receiver makes the move.
+  Transfer attempt(WakeList& woken) final {
+    try {
+      return this->channel()->offer(tender().offer, woken);
+    } catch (...) {
+      tender_.failure = std::current_exception();
+      return Transfer::kDone;
+    }
+  }
   void* prepare() final {
     this->own_channel();
     return &tender();

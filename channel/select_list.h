@@ -41,9 +41,9 @@ class SelectList {
     static_assert(
         !std::is_reference_v<Result> || std::is_reference_v<internal::CaseResult<NewCase>>,
         "a weft::SelectList of references needs handlers that return references");
-    static_assert(
-        !internal::MayDangle<Result, internal::CaseResult<NewCase>>,
-        "a weft::SelectList would return a view of a handler's result, which dies with it");
+    static_assert(!internal::MayDangle<Result, internal::CaseResult<NewCase>>,
+                  "a weft::SelectList may return a view of a handler's result, which dies with it: "
+                  "have the handler return the list's type");
     if (NewCase::kIsDefault && default_index() != internal::kNoCase) {
       throw std::invalid_argument("weft::SelectList: at most one otherwise");
     }

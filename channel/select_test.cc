@@ -269,6 +269,25 @@ TEST(SelectList, RefusesMisuse) {
   EXPECT_EQ(list.size(), 1U);
 }
 
+TEST(SelectList, SendThatThrowsHasFired) {
+  struct Brittle {
+    explicit Brittle(const bool& broken) : broken(&broken) {}
+    // NOLINTNEXTLINE(performance-noexcept-move-constructor): that is its purpose.
+    Brittle(Brittle&& other) : broken(other.broken) {
+      if (*broken) throw std::range_error("broken");
+    }
+    const bool* broken;
+  };
+  const Chan<Brittle> chan(1);
+  bool broken = false;
+  SelectList<int> list;
+  list.add(on_send(chan, Brittle(broken), Give{}));
+  broken = true;
+  EXPECT_THROW(select(list), std::range_error);
+  EXPECT_TRUE(list.empty());
+  EXPECT_EQ(chan.size(), 0U);
+}
+
 TEST(Ticker, RefusesAPeriodThatIsNotPositive) {
   EXPECT_THROW(Ticker(0s), std::invalid_argument);
   Ticker ticker(std::chrono::hours::max());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 
 #include "weft/base/atomic.h"
 #include "weft/base/errno_keeper.h"
@@ -21,18 +22,17 @@ struct Earlier {
   Atomic<bool> spent = false;  // It had SA_RESETHAND, and has run.
 };
 
-constexpr int kMostLayers = 4;
-
 // Dispositions belong to the process, so this table does too. Written under `table_lock`.
 //
 // A handler that is installed over ours may chain to it, so ours cannot leave. If ours is then
-// installed again, it stands in the chain twice, and each place passes on to its own layer.
+// installed again, it stands in the chain twice, and each place passes on to its own layer. A
+// handler that does not chain leaves a layer behind for good, so only the newest few are kept.
 struct Entry {
   int top() const { return std::max(layers.load(relaxed), 1) - 1; }
-  Earlier& layer(int index) { return earlier[static_cast<std::size_t>(index)]; }
+  Earlier& layer(int index) { return earlier[static_cast<std::size_t>(index) % earlier.size()]; }
 
   int users = 0;
-  std::array<Earlier, kMostLayers> earlier;
+  std::array<Earlier, 4> earlier;
   Atomic<int> layers = 0;
   std::array<Atomic<SignalHandler::Filter>, 3> filters;  // The last is the watchers'.
   Atomic<int> watchers = 0;
@@ -41,13 +41,24 @@ struct Entry {
 constinit Lock table_lock;
 constinit std::array<Entry, NSIG> table;
 
-// A signal that we pass on carries this in si_errno, plus the times that we have done so.
-constexpr int kPassedOn = 0x77656670;
+// Where a signal goes after the filters. It is fixed when the signal arrives, because whoever a
+// filter wakes may change the table at once, and it travels down the chain in si_errno.
+struct Route {
+  static constexpr int kMark = 0x77 << 24;
+  static constexpr int kWatched = 1 << 23;
+  static constexpr int kLayers = kWatched - 1;
 
-int times_passed_on(const siginfo_t& info) {
-  const bool marked = info.si_errno > kPassedOn && info.si_errno <= kPassedOn + kMostLayers;
-  return marked ? info.si_errno - kPassedOn : 0;
-}
+  static std::optional<Route> read_from(const siginfo_t& info) {
+    if ((info.si_errno & ~(kWatched | kLayers)) != kMark) return std::nullopt;
+    return Route{info.si_errno & kLayers, (info.si_errno & kWatched) != 0};
+  }
+  void write_to(siginfo_t& info) const {
+    info.si_errno = kMark | (watched ? kWatched : 0) | (layers_left & kLayers);
+  }
+
+  int layers_left = 0;
+  bool watched = false;
+};
 
 Entry& entry_for(int signal) { return table[static_cast<std::size_t>(signal)]; }
 
@@ -84,16 +95,13 @@ void call(const Earlier& earlier, int signal, siginfo_t* info, void* context) {
 }
 
 // Returns false if the signal is left with its default action.
-bool pass_on(int signal, siginfo_t* info, void* context) {
-  Entry& entry = entry_for(signal);
-  const int passes = times_passed_on(*info);
-  const int index = entry.top() - passes;
-  if (index < 0) return false;
-  Earlier& earlier = entry.layer(index);
-  if (!earlier.is_function())
-    return earlier.action.sa_handler == SIG_IGN && !is_fault(signal, *info);
+bool pass_on(int signal, siginfo_t* info, void* context, Route route) {
+  if (route.layers_left == 0) return false;
+  Earlier& earlier = entry_for(signal).layer(--route.layers_left);
+  if (earlier.action.sa_handler == SIG_IGN) return !is_fault(signal, *info);
+  if (!earlier.is_function()) return false;
   if (earlier.has(SA_RESETHAND) && earlier.spent.exchange(true, relaxed)) return false;
-  info->si_errno = kPassedOn + passes + 1;
+  route.write_to(*info);
   call(earlier, signal, info, context);
   return true;
 }
@@ -108,10 +116,13 @@ bool is_ours(int signal, const siginfo_t& info) {
 
 void dispatch(int signal, siginfo_t* info, void* context) {
   const ErrnoKeeper keeper;
-  // Read before the filters run: whoever one of them wakes may end the suppression at once.
-  const bool watched = entry_for(signal).watchers.load(relaxed) != 0;
-  if (times_passed_on(*info) == 0 && is_ours(signal, *info)) return;
-  if (!pass_on(signal, info, context) && !watched) act_by_default(signal, *info);
+  std::optional<Route> route = Route::read_from(*info);
+  if (!route) {
+    const Entry& entry = entry_for(signal);
+    route = {entry.top() + 1, entry.watchers.load(relaxed) != 0};
+    if (is_ours(signal, *info)) return;
+  }
+  if (!pass_on(signal, info, context, *route) && !route->watched) act_by_default(signal, *info);
 }
 
 bool installed(int signal) {
@@ -120,21 +131,26 @@ bool installed(int signal) {
   return current.sa_sigaction == dispatch;
 }
 
-void install(int signal, SignalHandler::Role role) {
+// Makes ours the disposition, with the flags that its present users need.
+void arm(int signal) {
   Entry& entry = entry_for(signal);
-  const int layers = std::min(entry.layers.load(relaxed) + 1, kMostLayers);
-  Earlier& earlier = entry.layer(layers - 1);
-  sigaction(signal, nullptr, &earlier.action);
-  earlier.spent.store(false, relaxed);
-  entry.layers.store(layers, relaxed);
-
+  const Earlier& earlier = entry.layer(entry.top());
   // A program whose own handler interrupts system calls may be waiting for that EINTR.
-  const bool interrupts =
-      role == SignalHandler::Role::kWatcher && earlier.is_function() && !earlier.has(SA_RESTART);
+  const bool interrupts = entry.users == entry.watchers.load(relaxed) && earlier.is_function() &&
+                          !earlier.has(SA_RESTART);
   struct sigaction action{};
   action.sa_sigaction = dispatch;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | (interrupts ? 0 : SA_RESTART);
   sigaction(signal, &action, nullptr);
+}
+
+void install(int signal) {
+  Entry& entry = entry_for(signal);
+  Earlier& earlier = entry.layer(entry.layers.load(relaxed));
+  sigaction(signal, nullptr, &earlier.action);
+  earlier.spent.store(false, relaxed);
+  entry.layers.fetch_add(1, relaxed);
+  arm(signal);
 }
 
 void uninstall(int signal) {
@@ -156,7 +172,12 @@ SignalHandler::SignalHandler(int signal, Filter filter, Role role) : signal_(sig
     const Filter first = entry.filters[0].load(relaxed);
     entry.filters[first == nullptr || first == filter ? 0 : 1].store(filter, relaxed);
   }
-  if (entry.users++ == 0 && !installed(signal)) install(signal, role);
+  ++entry.users;
+  if (installed(signal)) {
+    arm(signal);
+  } else if (entry.users == 1) {
+    install(signal);
+  }
 }
 
 SignalHandler::~SignalHandler() {
@@ -164,7 +185,10 @@ SignalHandler::~SignalHandler() {
   const std::lock_guard guard(table_lock);
   Entry& entry = entry_for(signal_);
   if (role_ == Role::kWatcher) entry.watchers.fetch_sub(1, relaxed);
-  if (--entry.users != 0) return;
+  if (--entry.users != 0) {
+    if (installed(signal_)) arm(signal_);
+    return;
+  }
   if (installed(signal_)) uninstall(signal_);
   for (auto& slot : entry.filters) slot.store(nullptr, relaxed);
 }

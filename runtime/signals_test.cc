@@ -90,6 +90,26 @@ TEST_F(SharedSignal, InterruptsSystemCallsOnlyIfTheProgramsHandlerDid) {
   EXPECT_TRUE(restarts_with(Role::kTaker, count_for_program, 0));
 }
 
+TEST_F(SharedSignal, InterruptsNoSystemCallWhileATakerLives) {
+  handle_in_program(count_for_program, 0);
+  const SignalHandler watcher(kSignal, leave, Role::kWatcher);
+  {
+    const SignalHandler taker(kSignal, leave);
+    EXPECT_TRUE(restarts_system_calls());
+  }
+  EXPECT_FALSE(restarts_system_calls());
+}
+
+TEST_F(SharedSignal, ReachesTheNewestHandlerHoweverOftenOursWasReplaced) {
+  for (int i = 1; i <= 10; ++i) {
+    handle_in_program(count_for_program, 0);
+    const SignalHandler ours(kSignal, leave);
+    raise(kSignal);
+    EXPECT_EQ(program_calls, i);
+    handle_in_program(SIG_DFL, 0);
+  }
+}
+
 // A handler that leaves by longjmp relies on this.
 TEST_F(SharedSignal, IsUnblockedForAHandlerThatAskedForThat) {
   const auto count_if_unblocked = [](int signal) {

@@ -64,6 +64,45 @@ struct TwoByTwo {
 };
 WEFT_MODEL_TEST(Chan, NoWakeUpIsLostAmongSeveralSendersAndReceivers, TwoByTwo, kBounds);
 
+// The first send's conversion throws, in the sender or in whichever receive meets it.
+struct FailedSend {
+  struct Error {};
+  struct Unconvertible {
+    // NOLINTNEXTLINE(google-explicit-constructor): a send converts implicitly.
+    operator Box() const { throw Error(); }
+    Box payload;
+  };
+
+  static constexpr int kThreads = 2;
+  Chan<Box> chan{any_capacity(1)};
+
+  void thread(int index) const {
+    const bool selects = model::choose(2) == 0;
+    if (index == 0) {
+      chan.send(box(1));
+      WEFT_MODEL_ASSERT(send_throws(selects));
+      return chan.send(box(2));
+    }
+    for (int i = 1; i <= 2; ++i) {
+      WEFT_MODEL_ASSERT((selects ? select(on_recv(chan, unbox)) : unbox(chan.recv())) == i);
+    }
+  }
+
+  bool send_throws(bool selects) const {
+    try {
+      if (selects) {
+        select(on_send(chan, Unconvertible(), Give{}));
+      } else {
+        static_cast<void>(chan.send_until(Unconvertible(), kNever));
+      }
+    } catch (const Error&) {
+      return true;
+    }
+    return false;
+  }
+};
+WEFT_MODEL_TEST(Chan, SendThatThrowsFailsAloneAndLosesNoWakeUp, FailedSend, kBounds);
+
 struct ChannelAsLock {
   static constexpr int kThreads = 3;
   Chan<int> chan{1};
