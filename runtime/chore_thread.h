@@ -1,5 +1,5 @@
-// A thread for one diagnostic chore, which may be slow, allocate and take any lock. The chore wakes
-// no goroutine, so the deadlock detector counts the thread as idle between runs.
+// A thread for one chore, which may be slow, allocate and take any lock. The chore wakes no
+// goroutine, so the deadlock detector counts the thread as idle between runs.
 
 #ifndef WEFT_RUNTIME_CHORE_THREAD_H_
 #define WEFT_RUNTIME_CHORE_THREAD_H_
@@ -19,15 +19,15 @@ namespace weft::internal {
 
 class ChoreThread {
  public:
-  // Runs `chore` at once, then whenever `bell` rings or `period` has passed. Throws
-  // std::system_error.
-  ChoreThread(const char* name, Event& bell, Duration period, std::function<void()> chore)
-      : bell_(bell), thread_([this, name, period, chore = std::move(chore)] {
+  // Runs `chore` at once, then whenever `bell` rings or the time that it returned has come.
+  // Throws std::system_error.
+  ChoreThread(const char* name, Event& bell, std::function<TimePoint()> chore)
+      : bell_(bell), thread_([this, name, chore = std::move(chore)] {
           pthread_setname_np(pthread_self(), name);
           do {
-            chore();
+            const TimePoint again = chore();
             const IdleScope idle;
-            bell_.wait_until(deadline_after(period));
+            bell_.wait_until(again);
           } while (!stopping_.load(relaxed));
         }) {}
 

@@ -50,7 +50,10 @@ class Listener {
  public:
   Listener() {
     phase.store(Phase::kListening, relaxed);
-    thread_.emplace("weft-sigquit", bell, Duration::max(), serve);
+    thread_.emplace("weft-sigquit", bell, [] {
+      serve();
+      return kNever;
+    });
   }
 
   ~Listener() {

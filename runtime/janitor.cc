@@ -1,13 +1,10 @@
 #include "weft/runtime/janitor.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <chrono>
 #include <utility>
 
 #include "weft/base/clock.h"
-#include "weft/base/idle_census.h"
 #include "weft/base/random.h"
 #include "weft/runtime/core.h"
 #include "weft/runtime/failures.h"
@@ -29,33 +26,27 @@ TimePoint next_deadlock_check() {
 }  // namespace
 
 void Janitor::start() {
-  thread_ = std::thread([this] { run(); });
+  sweep_at_ = next_sweep();
+  if (core_.options().detect_deadlock) check_at_ = next_deadlock_check();
+  thread_.emplace("weft-janitor", bell_, [this] { return do_due_chores(); });
 }
 
-void Janitor::stop() {
-  stopping_.store(true, relaxed);
-  bell_.post();
-  if (thread_.joinable()) thread_.join();
-}
-
-void Janitor::run() {
-  pthread_setname_np(pthread_self(), "weft-janitor");
-  const Duration period = std::max(core_.scheduler().idle_release() / 2, kShortestSweepPeriod);
-  TimePoint sweep_at = deadline_after(period);
-  TimePoint check_at = core_.options().detect_deadlock ? next_deadlock_check() : kNever;
-  while (!stopping_.load(relaxed)) {
-    const TimePoint time = now();
-    if (time >= sweep_at) {
-      sweep();
-      sweep_at = deadline_after(period);
-    }
-    if (time >= check_at) {
-      if (core_.scheduler().parking().idle() == core_.scheduler().procs()) abort_if_deadlocked();
-      check_at = next_deadlock_check();
-    }
-    const IdleScope idle;
-    bell_.wait_until(std::min(sweep_at, check_at));
+// Returns when the next is due.
+TimePoint Janitor::do_due_chores() {
+  const TimePoint time = now();
+  if (time >= sweep_at_) {
+    sweep();
+    sweep_at_ = next_sweep();
   }
+  if (time >= check_at_) {
+    if (core_.scheduler().parking().idle() == core_.scheduler().procs()) abort_if_deadlocked();
+    check_at_ = next_deadlock_check();
+  }
+  return std::min(sweep_at_, check_at_);
+}
+
+TimePoint Janitor::next_sweep() const {
+  return deadline_after(std::max(core_.scheduler().idle_release() / 2, kShortestSweepPeriod));
 }
 
 // An idle runtime is not walked again and again, however many goroutines it holds.

@@ -5,10 +5,11 @@
 #define WEFT_RUNTIME_JANITOR_H_
 
 #include <cstdint>
-#include <thread>
+#include <optional>
 
-#include "weft/base/atomic.h"
+#include "weft/base/clock.h"
 #include "weft/base/event.h"
+#include "weft/runtime/chore_thread.h"
 
 namespace weft::internal {
 
@@ -19,18 +20,20 @@ class Janitor {
   explicit Janitor(Core& core) : core_(core) {}
 
   void start();
-  void stop();
+  void stop() { thread_.reset(); }
 
  private:
-  void run();
+  TimePoint do_due_chores();
+  TimePoint next_sweep() const;
   void sweep();
 
   Core& core_;
-  std::thread thread_;
-  Event bell_;
-  Atomic<bool> stopping_ = false;
+  TimePoint sweep_at_ = kNever;
+  TimePoint check_at_ = kNever;
   std::uint64_t runs_at_last_sweep_ = 0;
   int sweeps_left_ = 0;
+  Event bell_;
+  std::optional<ChoreThread> thread_;
 };
 
 }  // namespace weft::internal

@@ -30,7 +30,10 @@ std::unique_ptr<SchedTrace> SchedTrace::from_environment(Core& core, int runtime
 SchedTrace::SchedTrace(Core& core, int runtime_number, Duration interval)
     : core_(core),
       runtime_number_(runtime_number),
-      thread_("weft-schedtrace", bell_, interval, [this] { print(); }) {}
+      thread_("weft-schedtrace", bell_, [this, interval] {
+        print();
+        return deadline_after(interval);
+      }) {}
 
 void SchedTrace::print() const {
   Scheduler& scheduler = core_.scheduler();

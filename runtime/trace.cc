@@ -54,7 +54,10 @@ Trace::Trace(Scheduler& scheduler, int runtime_number, TraceFile& file)
     processor.tracer = this;
     processor.traced = true;
   }
-  writer_.emplace("weft-trace", bell_, kFlushPeriod, [this] { flush(); });
+  writer_.emplace("weft-trace", bell_, [this] {
+    flush();
+    return deadline_after(kFlushPeriod);
+  });
 }
 
 Trace::~Trace() {
