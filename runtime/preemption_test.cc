@@ -228,6 +228,7 @@ TEST(Threads, GoAwayAfterABurstOfBlockingCalls) {
 }
 
 TEST(Threads, StartWhereTheDefaultStackIsSmall) {
+  if (kTsan) GTEST_SKIP() << "TSan's own thread-locals may not fit such a stack";
   const auto with_small_stacks = [] {
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
