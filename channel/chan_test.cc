@@ -14,29 +14,16 @@
 #include <vector>
 
 #include "weft/base/wait_testing.h"
+#include "weft/channel/test_support.h"
 
 namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
+using internal::Fragile;
 using internal::Parked;
+using internal::Unconvertible;
 using Box = std::unique_ptr<int>;
-
-// A value whose moves throw while `failures` lasts.
-struct Fragile {
-  struct Error {};
-
-  Fragile(int its_id, int& failures_left) : id(its_id), failures(&failures_left) {}
-  // NOLINTNEXTLINE(performance-noexcept-move-constructor): that is its purpose.
-  Fragile(Fragile&& other) : id(other.id), failures(other.failures) {
-    if (*failures == 0) return;
-    --*failures;
-    throw Error();
-  }
-
-  int id;
-  int* failures;
-};
 
 template <typename Handle>
 concept Sends = requires(Handle handle) { handle.send(1); };
@@ -358,11 +345,6 @@ TEST(ChanStress, EachValueArrivesOnceAndInItsSendersOrder) {
 }
 
 TEST(Chan, ReceiverOutlivesTheLastHandleAfterAConversionThrows) {
-  struct Unconvertible {
-    // NOLINTNEXTLINE(google-explicit-constructor): a send converts implicitly.
-    operator int() const { throw std::range_error(why); }
-    std::string why = "no value";
-  };
   Chan<int> chan;
   auto* const core = internal::ChanAccess::core(chan);
   const internal::Parked receiver([&] { EXPECT_FALSE(chan.recv().has_value()); });

@@ -17,6 +17,7 @@
 
 #include "weft/base/wait_testing.h"
 #include "weft/channel/select_list.h"
+#include "weft/channel/test_support.h"
 #include "weft/channel/ticker.h"
 
 // The sanitizers bring their own operator new.
@@ -40,7 +41,9 @@ namespace weft {
 namespace {
 
 using namespace std::chrono_literals;
+using internal::Fragile;
 using internal::Parked;
+using internal::Unconvertible;
 using Box = std::unique_ptr<int>;
 using Clock = std::chrono::steady_clock;
 
@@ -120,11 +123,6 @@ TEST(Select, SendOnAClosedChannelThrows) {
 }
 
 TEST(Select, WaitingSendWhoseConversionThrowsFailsAlone) {
-  struct Unconvertible {
-    // NOLINTNEXTLINE(google-explicit-constructor): a send converts implicitly.
-    operator int() const { throw std::range_error(why); }
-    std::string why = "no value";
-  };
   const Chan<int> chan;
   const Parked sender([&] {
     EXPECT_THROW(select(on_send(chan, Unconvertible(), Give{})), std::range_error);
@@ -270,20 +268,12 @@ TEST(SelectList, RefusesMisuse) {
 }
 
 TEST(SelectList, SendThatThrowsHasFired) {
-  struct Brittle {
-    explicit Brittle(const bool& broken) : broken(&broken) {}
-    // NOLINTNEXTLINE(performance-noexcept-move-constructor): that is its purpose.
-    Brittle(Brittle&& other) : broken(other.broken) {
-      if (*broken) throw std::range_error("broken");
-    }
-    const bool* broken;
-  };
-  const Chan<Brittle> chan(1);
-  bool broken = false;
+  const Chan<Fragile> chan(1);
+  int failures = 0;
   SelectList<int> list;
-  list.add(on_send(chan, Brittle(broken), Give{}));
-  broken = true;
-  EXPECT_THROW(select(list), std::range_error);
+  list.add(on_send(chan, Fragile(1, failures), Give{}));
+  failures = 1;
+  EXPECT_THROW(select(list), Fragile::Error);
   EXPECT_TRUE(list.empty());
   EXPECT_EQ(chan.size(), 0U);
 }

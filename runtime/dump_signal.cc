@@ -36,10 +36,7 @@ void dump_and_pass_on() {
 
 void serve() {
   // The program may have blocked the signal in every thread of its own.
-  sigset_t quit;
-  sigemptyset(&quit);
-  sigaddset(&quit, SIGQUIT);
-  pthread_sigmask(SIG_UNBLOCK, &quit, nullptr);
+  unblock_signal(SIGQUIT);
 
   if (phase.load(relaxed) != Phase::kRung) return;
   dump_and_pass_on();

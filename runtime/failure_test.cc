@@ -3,10 +3,8 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #include <array>
-#include <cerrno>
 #include <stdexcept>
 #include <thread>
 

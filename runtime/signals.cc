@@ -81,10 +81,7 @@ void call(const Earlier& earlier, int signal, siginfo_t* info, void* context) {
   sigset_t mask;
   pthread_sigmask(SIG_BLOCK, &earlier.action.sa_mask, &mask);
   if (earlier.has(SA_NODEFER) && sigismember(&earlier.action.sa_mask, signal) == 0) {
-    sigset_t own;
-    sigemptyset(&own);
-    sigaddset(&own, signal);
-    pthread_sigmask(SIG_UNBLOCK, &own, nullptr);
+    unblock_signal(signal);
   }
   if (earlier.has(SA_SIGINFO)) {
     earlier.action.sa_sigaction(signal, info, context);
@@ -193,16 +190,20 @@ SignalHandler::~SignalHandler() {
   for (auto& slot : entry.filters) slot.store(nullptr, relaxed);
 }
 
+void unblock_signal(int signal) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, signal);
+  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
+}
+
 // NOLINTNEXTLINE(*-member-init): the stack stays untouched, and so costs no memory.
 SignalStack::SignalStack(int preempt_signal) {
   const stack_t stack{.ss_sp = memory_.data(), .ss_flags = 0, .ss_size = memory_.size()};
   sigaltstack(&stack, &previous_);
   // The thread inherits its creator's mask, and programs often block everything there.
-  sigset_t needed;
-  sigemptyset(&needed);
-  sigaddset(&needed, SIGSEGV);
-  if (preempt_signal != 0) sigaddset(&needed, preempt_signal);
-  pthread_sigmask(SIG_UNBLOCK, &needed, nullptr);
+  unblock_signal(SIGSEGV);
+  if (preempt_signal != 0) unblock_signal(preempt_signal);
 }
 
 SignalStack::~SignalStack() { sigaltstack(&previous_, nullptr); }

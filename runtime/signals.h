@@ -31,6 +31,9 @@ class SignalHandler {
   Role role_;
 };
 
+// For the calling thread. Safe in a signal handler.
+void unblock_signal(int signal);
+
 // Readies the calling thread for weft's signals while it lives: a goroutine's stack may be small or
 // overflowed, so handlers get one of their own, inside this object.
 class SignalStack {
