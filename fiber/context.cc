@@ -35,10 +35,11 @@ Context::Context() : borrowed_(true) {
   }
 }
 
-Context::Context(std::span<std::byte> stack, Entry entry) : stack_(stack) {
+Context::Context(std::span<std::byte> stack, Entry entry) {
   // Both ABIs want the stack pointer aligned to 16 at a call, which is where popping leaves it.
   std::byte* top = stack.data() + stack.size();
   top -= reinterpret_cast<std::uintptr_t>(top) % 16;
+  stack_ = {stack.data(), top};
   auto* frame = new (top - sizeof(SavedFrame)) SavedFrame;
   frame->entry = reinterpret_cast<void*>(entry);
   frame->frame_pointer = nullptr;

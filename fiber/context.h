@@ -104,7 +104,10 @@ class Context {
     weft_call_as_stopped(&function, call, &stack_pointer_);
   }
 
-  // Of a stopped context.
+  // From its lowest address to where its first call was made.
+  std::span<std::byte> stack() const { return stack_; }
+
+  // Of a stopped context. It is not on stack() if the code has moved to a stack of its own.
   const SavedFrame* saved_frame() const { return static_cast<SavedFrame*>(stack_pointer_); }
 
  private:

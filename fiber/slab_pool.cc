@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <bit>
 #include <mutex>
 #include <new>
@@ -36,6 +37,19 @@ void discard_pages(std::span<std::byte> range) {
   const std::size_t skip = -reinterpret_cast<std::uintptr_t>(range.data()) % page;
   if (range.size() < skip + page) return;
   madvise(range.data() + skip, (range.size() - skip) / page * page, MADV_DONTNEED);
+}
+
+bool has_resident_pages(std::span<std::byte> range) {
+  const std::size_t page = page_size();
+  std::array<unsigned char, 4096> resident;  // NOLINT(*-member-init): the kernel fills it.
+  for (std::size_t left = range.size() / page; left != 0;) {
+    const std::size_t count = std::min(left, resident.size());
+    left -= count;
+    if (mincore(&range[left * page], count * page, resident.data()) != 0) return true;
+    const auto is_set = [](unsigned char flags) { return (flags & 1) != 0; };
+    if (std::ranges::any_of(std::span(resident).first(count), is_set)) return true;
+  }
+  return false;
 }
 
 WEFT_OPAQUE bool replace_pages(std::span<std::byte> range) {

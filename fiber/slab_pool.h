@@ -23,6 +23,9 @@ std::size_t page_size();
 // Gives the whole pages in `range` back to the kernel. They read as zero afterwards.
 void discard_pages(std::span<std::byte> range);
 
+// Whether discard_pages() would free anything, for a range that starts on a page.
+bool has_resident_pages(std::span<std::byte> range);
+
 // Maps a range that starts on a page anew, so that a sanitizer too forgets its past. False if the
 // kernel refuses.
 bool replace_pages(std::span<std::byte> range);

@@ -30,7 +30,7 @@ Core::Core(const Options& options)
     : options_(resolve(options)),
       scheduler_(options_.procs, options_.max_threads, options_.idle_release),
       pool_(options_.procs, options_.stack_limit),
-      overflow_handler_(SIGSEGV, catch_stack_overflow),
+      fault_handler_(SIGSEGV, catch_own_fault),
       preempt_handler_(options_.preempt_signal, suspend_on_signal),
       factory_(*this),
       overseer_(scheduler_),

@@ -51,7 +51,7 @@ class Core : public ListNode<Core> {
   Diagnostics diagnostics_{*this};
   Lock event_source_lock_;
   std::shared_ptr<EventSource> event_source_;
-  SignalHandler overflow_handler_;
+  SignalHandler fault_handler_;
   SignalHandler preempt_handler_;
   ThreadFactory factory_;
   Overseer overseer_;

@@ -11,6 +11,7 @@
 
 #include "weft/base/fatal.h"
 #include "weft/base/idle_census.h"
+#include "weft/fiber/backtrace.h"
 #include "weft/runtime/carrier.h"
 #include "weft/runtime/core.h"
 #include "weft/runtime/goroutine.h"
@@ -63,9 +64,11 @@ void report_exception(const Goroutine& goroutine, std::string_view prefix) {
   message.print();
 }
 
-bool catch_stack_overflow(const siginfo_t& info) {
+bool catch_own_fault(const siginfo_t& info) {
+  if (info.si_code <= 0) return false;  // Somebody sent it.
+  end_walk_at_fault();
   const Carrier* carrier = Carrier::current();
-  if (carrier == nullptr || info.si_code <= 0) return false;
+  if (carrier == nullptr) return false;
   const Goroutine* goroutine = carrier->overflowed_at(info.si_addr);
   if (goroutine == nullptr) return false;
 

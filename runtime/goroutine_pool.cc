@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "weft/base/tsan_view.h"
+#include "weft/fiber/backtrace.h"
 #include "weft/fiber/stack.h"
 #include "weft/sched/stack_trim.h"
 
@@ -45,6 +46,18 @@ constexpr SlabPool::Shape kGoroutineShape = {
   message.append("; lower stack_limit, or raise `ulimit -v` or vm.max_map_count");
   message.print();
   die();
+}
+
+// Most parked goroutines have nothing to give back, and are spared the walk.
+void discard_below_frames(const Goroutine& goroutine) {
+  const Context& context = goroutine.fiber->context;
+  const std::span<std::byte> stack = context.stack();
+  const std::size_t dead = reinterpret_cast<std::uintptr_t>(context.saved_frame()) - kRedZone -
+                           reinterpret_cast<std::uintptr_t>(stack.data());
+  if (dead < stack.size() && has_resident_pages(stack.first(dead)) &&
+      calls_fill_stack_above(*context.saved_frame(), stack)) {
+    discard_pages(stack.first(dead));
+  }
 }
 
 }  // namespace
@@ -167,12 +180,6 @@ void GoroutinePool::empty_caches() {
 }
 
 void GoroutinePool::trim_parked_stacks() {
-  const auto discard_below_frames = [](const Goroutine& goroutine) {
-    const Fiber& fiber = *goroutine.fiber;
-    std::byte* const bottom = fiber.slot.address() + kStackGuard;
-    const auto* in_use = reinterpret_cast<const std::byte*>(fiber.context.saved_frame()) - kRedZone;
-    if (in_use > bottom) discard_pages({bottom, static_cast<std::size_t>(in_use - bottom)});
-  };
   const std::lock_guard guard(walk_lock_);
   goroutines_.for_each_slab(
       [&](std::span<std::byte> slab) { sweep_stacks(goroutines_in(slab), discard_below_frames); });
