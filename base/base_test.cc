@@ -68,11 +68,25 @@ TEST(Clock, DelaysRoundUp) {
   EXPECT_EQ(deadline_after(1.5ns, kStart), kStart + 2ns);
 }
 
-TEST(Clock, DelaysTooLongToRepresentNeverEnd) {
+TEST(Clock, DelaysTooLongToRepresentEndAtTheLatestDeadline) {
   using Seconds = std::chrono::duration<double>;
-  EXPECT_EQ(deadline_after(std::chrono::hours::max(), kStart), kNever);
-  EXPECT_EQ(deadline_after(Duration::max(), kStart), kNever);
-  EXPECT_EQ(deadline_after(Seconds(std::numeric_limits<double>::infinity()), kStart), kNever);
+  EXPECT_EQ(deadline_after(std::chrono::hours::max(), kStart), kLatest);
+  EXPECT_EQ(deadline_after(Duration::max(), kStart), kLatest);
+  EXPECT_EQ(deadline_after(std::chrono::duration<std::uint64_t, std::nano>::max(), kStart), kLatest);
+  EXPECT_EQ(deadline_after(std::chrono::duration<int, std::exa>(1), kStart), kLatest);
+  EXPECT_EQ(deadline_after(Seconds(std::numeric_limits<double>::infinity()), kStart), kLatest);
+  EXPECT_EQ(deadline_after(1ns, kLatest), kLatest);
+  EXPECT_EQ(deadline_after(std::chrono::years(200), kStart), kStart + std::chrono::years(200));
+}
+
+TEST(Clock, DelaysInOddUnitsAreExact) {
+  using Binary = std::chrono::duration<std::int64_t, std::ratio<1, std::int64_t{1} << 32>>;
+  using Frames = std::chrono::duration<std::uint8_t, std::ratio<1001, 30'000>>;
+  using Attos = std::chrono::duration<std::int64_t, std::atto>;
+  EXPECT_EQ(deadline_after(Binary(std::int64_t{3600} << 32), kStart), kStart + 1h);
+  EXPECT_EQ(deadline_after(Frames(1), kStart), kStart + 33'366'667ns);
+  EXPECT_EQ(deadline_after(Attos::max(), kStart), kStart + 9'223'372'037ns);
+  EXPECT_EQ(deadline_after(std::chrono::duration<float>(100'000), kStart), kStart + 100'000s);
 }
 
 TEST(Clock, DelaysThatAreNotPositiveHaveEnded) {
@@ -86,8 +100,9 @@ TEST(Clock, DeadlinesOnOtherClocksConvertAndSaturate) {
   using System = std::chrono::system_clock;
   using SteadyHours = std::chrono::time_point<std::chrono::steady_clock, std::chrono::hours>;
   EXPECT_EQ(to_deadline(kStart), kStart);
-  EXPECT_EQ(to_deadline(System::time_point::max()), kNever);
-  EXPECT_EQ(to_deadline(SteadyHours::max()), kNever);
+  EXPECT_EQ(to_deadline(std::chrono::sys_days::max()), kLatest);
+  EXPECT_EQ(to_deadline(SteadyHours::max()), kLatest);
+  EXPECT_EQ(to_deadline(TimePoint::max()), kLatest);
 
   const TimePoint past = to_deadline(System::time_point::min());
   const TimePoint in_an_hour = to_deadline(System::now() + 1h);

@@ -31,6 +31,13 @@ using Duration = std::chrono::steady_clock::duration;
 // The deadline of a wait that has none.
 inline constexpr TimePoint kNever = TimePoint::max();
 
+namespace internal {
+
+// Where a caller's deadline saturates. Unlike kNever it is one, so a wait for it is no deadlock. In
+// a model it never comes.
+inline constexpr TimePoint kLatest = kNever - Duration(1);
+
+}  // namespace internal
 }  // namespace weft
 
 #endif  // WEFT_BASE_SEAM_TYPES_H_

@@ -15,11 +15,13 @@
 #ifndef WEFT_BASE_WAIT_QUEUE_H_
 #define WEFT_BASE_WAIT_QUEUE_H_
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <stop_token>
 
 #include "weft/base/atomic.h"
+#include "weft/base/clock.h"
 #include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
 #include "weft/base/tsan_view.h"
@@ -29,10 +31,33 @@ namespace weft::internal {
 
 // What may end a wait early.
 struct WaitLimit {
+  // `when` must outlive the wait.
+  template <typename Clock, typename ClockDuration>
+  static WaitLimit until(const std::chrono::time_point<Clock, ClockDuration>& when,
+                         const std::stop_token* stop = nullptr) {
+    WaitLimit limit{to_deadline(when), stop};
+    if constexpr (OtherClock<Clock>) {
+      limit.original = &when;
+      limit.convert = [](const void* erased) noexcept {
+        return to_deadline(*static_cast<decltype(&when)>(erased));
+      };
+    }
+    return limit;
+  }
+
   bool stopped() const { return stop != nullptr && stop->stop_requested(); }
+
+  // At the deadline: moves it on and returns true, if the caller's own clock is not there yet.
+  bool extend() {
+    if (original == nullptr) return false;
+    deadline = convert(original);
+    return deadline != TimePoint{};
+  }
 
   TimePoint deadline = kNever;
   const std::stop_token* stop = nullptr;
+  const void* original = nullptr;  // The deadline as the caller gave it, if on another clock.
+  TimePoint (*convert)(const void* original) noexcept = nullptr;
 };
 
 enum class WaitEnd : std::uint8_t { kWoken, kTimedOut, kStopped };
@@ -55,11 +80,14 @@ class Wait {
   // Owner only.
   void park(WaitReason reason) { waiter_.park(reason); }
 
-  // Owner only, with Claimants::kMany. Returns the winning claimant, or null at the deadline.
-  const void* park_until(TimePoint deadline, WaitReason reason) {
-    if (!waiter_.park_until(deadline, reason)) {
+  // Owner only, with Claimants::kMany. Returns the winning claimant, or null at the deadline. It
+  // leaves watching the limit's token to the caller.
+  const void* park_until(WaitLimit limit, WaitReason reason) {
+    while (!waiter_.park_until(limit.deadline, reason)) {
+      if (limit.extend()) continue;
       if (claim(this)) return nullptr;
       waiter_.park(reason);  // The winner's wake is on its way.
+      break;
     }
     return winner_.load(relaxed);
   }
@@ -110,7 +138,7 @@ class StopWatcher {
 inline WaitEnd Wait::park_within(WaitLimit limit, WaitReason reason) {
   StopWatcher watcher;
   if (limit.stop != nullptr) watcher.start(*limit.stop, *this, &watcher);
-  const void* const winner = park_until(limit.deadline, reason);
+  const void* const winner = park_until(limit, reason);
   watcher.finish();
   if (winner == nullptr) return WaitEnd::kTimedOut;
   return winner == &watcher ? WaitEnd::kStopped : WaitEnd::kWoken;
@@ -243,7 +271,8 @@ class WaitQueue {
   }
 
   // The same within a limit. Unless a peer woke it, it returns with `guard` locked again.
-  WaitEnd wait(WaitNode& node, LockHold& guard, WaitLimit limit, WaitReason reason) {
+  template <typename Guard>
+  WaitEnd wait(WaitNode& node, Guard& guard, WaitLimit limit, WaitReason reason) {
     Wait wait(Wait::Claimants::kMany);
     push(node, wait);
     guard.unlock();

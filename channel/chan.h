@@ -126,7 +126,7 @@ class Chan {
   template <std::convertible_to<T> Value = T, typename Clock, typename ClockDuration>
   [[nodiscard]] ChanStatus send_until(
       Value&& value, std::chrono::time_point<Clock, ClockDuration> deadline) const {
-    return send_within(std::forward<Value>(value), {internal::to_deadline(deadline)});
+    return send_within(std::forward<Value>(value), internal::WaitLimit::until(deadline));
   }
 
   template <std::convertible_to<T> Value = T>
@@ -148,7 +148,7 @@ class Chan {
   template <typename Clock, typename ClockDuration>
   [[nodiscard]] Received<T> recv_until(
       std::chrono::time_point<Clock, ClockDuration> deadline) const {
-    return recv_within({internal::to_deadline(deadline)});
+    return recv_within(internal::WaitLimit::until(deadline));
   }
 
   [[nodiscard]] Received<T> recv(const std::stop_token& stop) const {

@@ -128,8 +128,8 @@ template <typename Rep, typename Period, std::invocable Handler>
 template <typename Clock, typename ClockDuration, std::invocable Handler>
 [[nodiscard]] auto on_deadline(std::chrono::time_point<Clock, ClockDuration> deadline,
                                Handler handler) {
-  return internal::HandledCase<internal::DeadlineCase, Handler>(std::move(handler),
-                                                                internal::to_deadline(deadline));
+  using Case = internal::DeadlineCase<decltype(deadline)>;
+  return internal::HandledCase<Case, Handler>(std::move(handler), deadline);
 }
 
 // Ready once a stop is requested.

@@ -158,7 +158,6 @@ class SendCase : public ChannelCase<T> {
 class SignalCase : public Case {
  public:
   Transfer attempt(WakeList& /*woken*/) final { return Transfer::kDone; }  // Ready stays ready.
-  Transfer expire() final { return Transfer::kDone; }
 
  protected:
   template <typename Handler>
@@ -176,26 +175,27 @@ class TimeoutCase : public SignalCase {
  public:
   template <typename Rep, typename Period>
   explicit TimeoutCase(std::chrono::duration<Rep, Period> delay)
-      : after_epoch_(deadline_after(delay, TimePoint{})) {}
+      : delay_(deadline_after(delay, TimePoint{}).time_since_epoch()) {}
 
-  bool looks_ready() const final { return after_epoch_ == TimePoint{}; }
-  TimePoint deadline(SelectStart& start) const final {
-    return after_epoch_ == kNever ? kNever : start.get() + after_epoch_.time_since_epoch();
-  }
+  bool looks_ready() const final { return delay_ == Duration::zero(); }
+  TimePoint deadline(SelectStart& start) const final { return deadline_after(delay_, start.get()); }
 
  private:
-  TimePoint after_epoch_;  // The deadline, had the select started at the clock's epoch.
+  Duration delay_;
 };
 
+// `When` is a time_point of any clock.
+template <typename When>
 class DeadlineCase : public SignalCase {
  public:
-  explicit DeadlineCase(TimePoint deadline) : deadline_(deadline) {}
+  explicit DeadlineCase(When when) : when_(when) {}
 
-  bool looks_ready() const final { return now() >= deadline_; }
-  TimePoint deadline(SelectStart& /*start*/) const final { return deadline_; }
+  bool looks_ready() const noexcept final { return has_passed(when_); }
+  TimePoint deadline(SelectStart& /*start*/) const noexcept final { return to_deadline(when_); }
+  Transfer expire() final { return looks_ready() ? Transfer::kDone : Transfer::kPending; }
 
  private:
-  TimePoint deadline_;
+  When when_;
 };
 
 // Borrows an lvalue token, since a copy costs two atomic updates of a word that many share.

@@ -76,7 +76,7 @@ class CondVar {
   template <typename UserLock, typename Clock, typename ClockDuration>
   std::cv_status wait_until(UserLock& lock,
                             std::chrono::time_point<Clock, ClockDuration> deadline) {
-    return notified_within(lock, {internal::to_deadline(deadline)}) ? std::cv_status::no_timeout
+    return notified_within(lock, internal::WaitLimit::until(deadline)) ? std::cv_status::no_timeout
                                                                     : std::cv_status::timeout;
   }
 
@@ -90,7 +90,7 @@ class CondVar {
   template <typename UserLock, typename Clock, typename ClockDuration, typename Predicate>
   bool wait_until(UserLock& lock, std::chrono::time_point<Clock, ClockDuration> deadline,
                   Predicate holds) {
-    return holds_within(lock, {internal::to_deadline(deadline)}, holds);
+    return holds_within(lock, internal::WaitLimit::until(deadline), holds);
   }
 
   template <typename UserLock, typename Predicate>
@@ -107,7 +107,7 @@ class CondVar {
   template <typename UserLock, typename Clock, typename ClockDuration, typename Predicate>
   bool wait_until(UserLock& lock, const std::stop_token& stop,
                   std::chrono::time_point<Clock, ClockDuration> deadline, Predicate holds) {
-    return holds_within(lock, {internal::to_deadline(deadline), &stop}, holds);
+    return holds_within(lock, internal::WaitLimit::until(deadline, &stop), holds);
   }
 
  private:

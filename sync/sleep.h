@@ -8,7 +8,6 @@
 
 #include <chrono>
 #include <stop_token>
-#include <type_traits>
 
 #include "weft/base/clock.h"
 #include "weft/base/wait_queue.h"
@@ -37,10 +36,8 @@ bool stoppable_sleep_until(std::chrono::time_point<Clock, ClockDuration> when,
                            const std::stop_token* stop) {
   preemption_point();
   if (stop != nullptr && stop->stop_requested()) return false;
-  // Another clock may be set back, or run slow, while we sleep on ours.
-  for (TimePoint deadline = to_deadline(when); deadline > now(); deadline = to_deadline(when)) {
-    if (!doze_until(deadline, stop)) return false;
-    if (std::is_same_v<decltype(when), TimePoint>) break;
+  while (!has_passed(when)) {
+    if (!doze_until(to_deadline(when), stop)) return false;
   }
   return true;
 }

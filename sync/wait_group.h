@@ -66,7 +66,7 @@ class WaitGroup {
   }
   template <typename Clock, typename ClockDuration>
   [[nodiscard]] bool wait_until(std::chrono::time_point<Clock, ClockDuration> deadline) {
-    return wait_within({internal::to_deadline(deadline)});
+    return wait_within(internal::WaitLimit::until(deadline));
   }
   [[nodiscard]] bool wait(const std::stop_token& stop) { return wait_within({kNever, &stop}); }
 

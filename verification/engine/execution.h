@@ -96,7 +96,7 @@ class Execution {
   // Returns false if `deadline` came before a wake.
   bool sleep(const void* key, TimePoint deadline, const char* what, Site site) {
     if (alone_) {
-      if (deadline == kNever) fail(site, "deadlock: ", what, " while no other thread runs");
+      if (deadline >= kLatest) fail(site, "deadlock: ", what, " while no other thread runs");
       now_ = std::max(now_, deadline);
       return false;
     }
@@ -104,7 +104,7 @@ class Execution {
     log(site, "sleeps in ", what);
     sleeps_.at(self) = {key, deadline, what, site};
     timed_out_ &= ~only(self);
-    if (deadline != kNever) timed_ |= only(self);
+    if (deadline < kLatest) timed_ |= only(self);
     rl::thread_info_base& info = *rl::ctx().threadx_;
     const rl::timestamp_t last_yield = info.last_yield_;
     {
