@@ -7,7 +7,8 @@
 //      each in turn while one of them was ready throughout.
 //   3. Still holding them, join every queue. Unlock, park, and let the first claim of the Wait
 //      decide (base/wait_queue.h). Since all tries come before all joins, a select never meets
-//      itself on a channel.
+//      itself on a channel. Of cases that one event makes ready together, the order of joining
+//      picks the winner, so that is random too.
 //   4. Withdraw from the other queues, one lock at a time.
 
 #ifndef WEFT_CHANNEL_SELECTOR_H_
@@ -19,7 +20,7 @@
 #include <functional>
 #include <limits>
 #include <mutex>
-#include <optional>
+#include <numeric>
 #include <span>
 
 #include "weft/base/clock.h"
@@ -62,6 +63,9 @@ class Case {
   // Around the park, with no lock held: for a case that claims the Wait by other means.
   virtual void watch(Wait& /*wait*/, ChannelNode& /*node*/) {}
   virtual void unwatch() {}
+
+  // Once a select that has called prepare() has chosen, with no lock held.
+  virtual void finish() {}
 
   // Makes the case independent of the arguments it was made from.
   virtual void own_arguments() {}
@@ -123,8 +127,14 @@ inline CaseIndex find_ready(std::span<Case* const> cases, CaseIndex* ready) {
 // Steps 2 to 4. The caller lends it three arrays, each with room for all the cases.
 class Selector {
  public:
-  Selector(std::span<Case* const> cases, ChannelNode* nodes, Lock** locks, CaseIndex* ready)
-      : cases_(cases), nodes_(nodes), ready_(ready), locks_(sorted_locks(cases, locks)) {}
+  Selector(std::span<Case* const> cases, ChannelNode* nodes, Lock** locks, CaseIndex* order)
+      : cases_(cases), nodes_(nodes), order_(order), locks_(sorted_locks(cases, locks)) {}
+  Selector(const Selector&) = delete;
+  Selector& operator=(const Selector&) = delete;
+  ~Selector() {
+    if (!joined_) return;
+    for (Case* each : cases_) each->finish();
+  }
 
   // `fallback` is the default case, or kNoCase.
   [[gnu::noinline]] Choice run(CaseIndex fallback) {
@@ -142,7 +152,7 @@ class Selector {
         alarm = join_queues(wait);
       }
       if (const Choice choice = park(wait, alarm)) return choice;
-      // A sender's move threw, or a ticker changed.
+      // A sender's move threw, a ticker changed, or a deadline's own clock is not there yet.
     }
   }
 
@@ -189,17 +199,33 @@ class Selector {
 
   // A case can look ready and fail, if the only peers in its queue were claimed elsewhere.
   Choice try_all(WakeList& woken) {
-    for (CaseIndex count = find_ready(cases_, ready_); count != 0; --count) {
-      CaseIndex& picked = ready_[pick_one_of(count)];
+    for (CaseIndex count = find_ready(cases_, order_); count != 0; --count) {
+      CaseIndex& picked = order_[pick_one_of(count)];
       if (const Choice choice{picked, cases_[picked]->attempt(woken)}) return choice;
-      picked = ready_[count - 1];
+      picked = order_[count - 1];
     }
     return {};
   }
 
+  // Cases with a lock each wait for different events, and so does just one without.
+  bool may_tie() const {
+    const auto lockless = static_cast<std::size_t>(std::ranges::count(cases_, nullptr, &Case::lock));
+    return lockless > 1 || lockless + locks_.size() < cases_.size();
+  }
+
+  std::span<CaseIndex> order() const { return {order_, cases_.size()}; }
+
+  void choose_order() {
+    std::iota(order().begin(), order().end(), CaseIndex{0});
+    if (!may_tie()) return;
+    for (CaseIndex i = 1; i < cases_.size(); ++i) std::swap(order_[i], order_[random_below(i + 1)]);
+  }
+
   Alarm join_queues(Wait& wait) {
+    joined_ = true;
+    choose_order();
     Alarm earliest;
-    for (CaseIndex i = 0; i < cases_.size(); ++i) {
+    for (const CaseIndex i : order()) {
       Case& each = *cases_[i];
       nodes_[i].transfer.set(Transfer::kPending);
       if (each.queue() != nullptr) {
@@ -213,8 +239,8 @@ class Selector {
   }
 
   Choice park(Wait& wait, Alarm alarm) {
-    for (CaseIndex i = 0; i < cases_.size(); ++i) cases_[i]->watch(wait, nodes_[i]);
-    const void* const winner = wait.park_until(alarm.deadline, {"select"});
+    for (const CaseIndex i : order()) cases_[i]->watch(wait, nodes_[i]);
+    const void* const winner = wait.park_until({alarm.deadline}, {"select"});
     Choice choice;
     for (CaseIndex i = 0; i < cases_.size(); ++i) {
       Case& each = *cases_[i];
@@ -231,9 +257,10 @@ class Selector {
 
   const std::span<Case* const> cases_;
   ChannelNode* const nodes_;
-  CaseIndex* const ready_;
+  CaseIndex* const order_;  // In which the cases are tried, and then in which they join.
   const std::span<Lock* const> locks_;
   SelectStart start_;
+  bool joined_ = false;
 };
 
 }  // namespace weft::internal

@@ -1,16 +1,22 @@
 // Ticks at a fixed rate, to wait for alone or in a select.
 //
 // Ticks fall due at whole periods from the start, so they do not drift. A slow taker gets one late
-// tick and the others that it missed are dropped. Each tick goes to one taker.
+// tick and the others that it missed are dropped. Each tick goes to one taker, and those
+// that wait take turns.
 //
 // A Ticker is only a schedule: it has no thread, goroutine or timer while nobody waits. Any thread
 // or goroutine may call anything. It must outlive the calls and cases that use it.
+//
+// Waiters stand in a line, and each sets its own alarm for the tick that should be its turn, so
+// that a tick wakes one of them. That guess goes wrong when another leaves early, or at a reset.
+// Invariant: the first in line is awake, or its alarm is no later than the next tick.
 
 #ifndef WEFT_CHANNEL_TICKER_H_
 #define WEFT_CHANNEL_TICKER_H_
 
 #include <chrono>
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <mutex>
 #include <optional>
@@ -21,6 +27,7 @@
 #include "weft/base/atomic.h"
 #include "weft/base/clock.h"
 #include "weft/base/lock.h"
+#include "weft/base/wait_line.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
 #include "weft/channel/select.h"  // IWYU pragma: export
@@ -45,13 +52,21 @@ class Ticker {
     if (!(period > period.zero())) {
       throw std::invalid_argument("weft::Ticker: the period must be positive");
     }
-    const TimePoint start = internal::now();
-    const TimePoint first = internal::deadline_after(period, start);
-    reschedule(first, first - start);
+    internal::WakeList woken;
+    const std::lock_guard guard(lock_);
+    period_.set(internal::deadline_after(period, TimePoint{}).time_since_epoch());
+    next_.store(internal::deadline_after(period_.get()), relaxed);
+    correct_first_alarm(woken);
   }
 
   // No more ticks until reset(). In a select, a stopped ticker is never ready.
-  void stop() { reschedule(kNever, Duration::zero()); }
+  void stop() {
+    internal::WakeList woken;
+    const std::lock_guard guard(lock_);
+    period_.set(Duration::zero());
+    next_.store(kNever, relaxed);
+    takers_.wake_all(woken);
+  }
 
   // These take a tick and return when it fell due. The waits give nullopt once the ticker is
   // stopped, or the token is: `while (ticker.wait(stop)) { ... }`.
@@ -65,46 +80,78 @@ class Ticker {
  private:
   friend class internal::TickCase;
 
-  void reschedule(TimePoint next, Duration period) {
+  struct Taker : internal::WaitLine::Place {
+    Shared<TimePoint> alarm = kNever;
+  };
+
+  std::optional<TimePoint> wait_within(const std::stop_token* stop) {
+    internal::preemption_point();
+    internal::WaitLimit limit{.stop = stop};
+    std::optional<TimePoint> tick;
+    Taker taker;
     internal::WakeList woken;
-    const std::lock_guard guard(lock_);
-    next_.store(next, relaxed);
-    period_.set(period);
-    waiters_.claim_all(woken);
+    internal::LockHold guard(lock_);
+    while (!limit.stopped() && !stopped() && !(tick = take())) {
+      stand_in_line(taker);
+      limit.deadline = taker.alarm.get();
+      internal::WaitNode node;
+      if (taker.parked.wait(node, guard, limit, {"ticker", this}) == internal::WaitEnd::kWoken) {
+        guard.lock();
+      }
+    }
+    leave_line(taker, woken);
+    return tick;
   }
 
-  // Needs the lock.
+  // The rest needs the lock.
+
+  bool stopped() const { return period_.get() == Duration::zero(); }
+
   std::optional<TimePoint> take() {
     const TimePoint due = next_.load(relaxed);
     const TimePoint time = internal::now();
     if (time < due) return std::nullopt;
-    next_.store(due + ((time - due) / period_.get() + 1) * period_.get(), relaxed);
+    const TimePoint last_missed = time - (time - due) % period_.get();
+    next_.store(internal::deadline_after(period_.get(), last_missed), relaxed);
     return due;
   }
 
-  std::optional<TimePoint> wait_within(const std::stop_token* stop) {
-    internal::preemption_point();
-    while (stop == nullptr || !stop->stop_requested()) {
-      internal::LockHold guard(lock_);
-      if (period_.get() == Duration::zero()) break;
-      if (const auto tick = take()) return tick;
-      internal::WaitNode node;
-      waiters_.wait(node, guard, {next_.load(relaxed), stop}, {"ticker", this});
+  // One whose alarm has rung too early sets no other. It is woken when it becomes the first.
+  void stand_in_line(Taker& taker) {
+    const TimePoint next = next_.load(relaxed);
+    const std::int64_t ahead = takers_.size();
+    const bool is_new = takers_.join(taker);
+    if (takers_.first() == &taker) {
+      taker.alarm.set(next);
+    } else if (is_new && !stopped() && ahead <= (internal::kLatest - next) / period_.get()) {
+      taker.alarm.set(next + ahead * period_.get());
+    } else {
+      taker.alarm.set(kNever);
     }
-    return std::nullopt;
+  }
+
+  void leave_line(Taker& taker, internal::WakeList& woken) {
+    if (takers_.leave(taker)) correct_first_alarm(woken);
+  }
+
+  void correct_first_alarm(internal::WakeList& woken) {
+    auto* const first = static_cast<Taker*>(takers_.first());
+    if (first != nullptr && first->alarm.get() > next_.load(relaxed)) first->wake(woken);
   }
 
   internal::Lock lock_;
   Atomic<TimePoint> next_ = kNever;  // Written under the lock, and read without it as a hint.
   Shared<Duration> period_;          // Zero while stopped.
-  internal::WaitQueue waiters_;      // Woken only to look at a new schedule.
+  internal::WaitLine takers_;
 };
 
 namespace internal {
 
 class TickCase : public Case {
  public:
-  explicit TickCase(Ticker& ticker) : Case(&ticker.lock_, &ticker.waiters_), ticker_(&ticker) {}
+  explicit TickCase(Ticker& ticker) : Case(&ticker.lock_, &taker_.parked), ticker_(&ticker) {}
+  // NOLINTNEXTLINE(bugprone-copy-constructor-init): a copy needs a place in line of its own.
+  TickCase(const TickCase& other) : TickCase(*other.ticker_) {}
 
   bool looks_ready() const final { return now() >= ticker_->next_.load(relaxed); }
   Transfer attempt(WakeList& /*woken*/) final {
@@ -113,7 +160,16 @@ class TickCase : public Case {
     tick_ = *tick;
     return Transfer::kDone;
   }
-  TimePoint deadline(SelectStart& /*start*/) const final { return ticker_->next_.load(relaxed); }
+  void* prepare() final {
+    ticker_->stand_in_line(taker_);
+    return nullptr;
+  }
+  TimePoint deadline(SelectStart& /*start*/) const final { return taker_.alarm.get(); }
+  void finish() final {
+    WakeList woken;
+    const std::lock_guard guard(ticker_->lock_);
+    ticker_->leave_line(taker_, woken);
+  }
 
  protected:
   template <typename Handler>
@@ -127,6 +183,7 @@ class TickCase : public Case {
 
  private:
   Ticker* ticker_;
+  Ticker::Taker taker_;
   TimePoint tick_;
 };
 

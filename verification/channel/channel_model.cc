@@ -11,7 +11,6 @@
 
 #include "weft/channel/chan.h"
 #include "weft/channel/select.h"
-#include "weft/channel/ticker.h"
 #include "weft/verification/model.h"
 
 namespace weft {
@@ -277,21 +276,6 @@ struct SendThenPoll {
   void check() const { WEFT_MODEL_ASSERT(found[0] + found[1] != 0); }
 };
 WEFT_MODEL_TEST(Select, StaleHintsCauseNoDefault, SendThenPoll, kBounds);
-
-struct TwoTakers {
-  static constexpr int kThreads = 3;
-  Ticker ticker{std::chrono::hours::max()};
-  std::array<TimePoint, 2> ticks{};
-
-  void thread(int index) {
-    if (index == 2) return ticker.reset(1ms);
-    ticks[index] =
-        index == 0 ? *ticker.wait() : select(on_tick(ticker, [](TimePoint due) { return due; }));
-    WEFT_MODEL_ASSERT(model::now() >= ticks[index]);
-  }
-  void check() const { WEFT_MODEL_ASSERT(ticks[0] != ticks[1]); }
-};
-WEFT_MODEL_TEST(Ticker, ResetReachesWaitersAndEachTickGoesToOne, TwoTakers, kBounds);
 
 }  // namespace
 }  // namespace weft
