@@ -52,8 +52,11 @@ class WaitHook {
   // Waits as Waiter::park_until() promises. It may return on another thread.
   virtual bool park(Waiter& waiter, WaitReason reason, TimePoint deadline) = 0;
 
-  // Lets others run. It may return on another thread.
+  // Ends the time slice, and lets others run. It may return on another thread.
   virtual void give_way() = 0;
+
+  // Lets those that are queued nearby run first, unless the caller must keep its thread.
+  virtual void yield_if_cheap() {}
 
   // A hint, set from any thread, that the running goroutine should give way.
   bool asked_to_give_way() const { return asked_.load(relaxed); }

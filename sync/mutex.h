@@ -7,6 +7,9 @@
 // Fairness. Waiters queue in order, but a running caller may overtake them, since that saves a
 // switch. Only the first waiter is woken to compete. Once it has waited a millisecond, an unlock
 // hands the mutex to it without ever making it free, whether or not it has got to run.
+// After one stall every waiter is that old, and if each unlock were then a hand-off, those who lock
+// again would grow as old in the queue, for ever. So whenever a waiter gets the mutex, the next
+// hand-off is put off for a short turn, in which running callers may overtake again.
 //
 // Cost. lock() is one compare-and-swap. unlock() has two paths:
 //
@@ -77,14 +80,16 @@ class Mutex {
  private:
   enum class State : std::uint8_t { kFree, kHeld, kReleasing };
 
+  static constexpr std::chrono::milliseconds kPatience{1};
+  static constexpr std::chrono::microseconds kTurn{50};  // Many times what a hand-off costs.
+
   struct Contender : internal::ListNode<Contender> {
-    const TimePoint since = internal::now();
+    Shared<TimePoint> hand_off_at = internal::now() + kPatience;
     Shared<internal::Waiter*> sleeper = nullptr;  // Null while awake.
     Shared<bool> noticed = false;  // A holder has seen it first in the queue, and reviews its age.
     Atomic<bool> granted = false;  // Written under the guard, and only a hint without it.
   };
 
-  static constexpr std::chrono::milliseconds kPatience{1};
   static constexpr std::chrono::microseconds kNap{50};
   static constexpr std::uint16_t kQuietUnlocks = internal::kModelBuild ? 1 : 1024;
   static constexpr std::uint16_t kLongestStride = 256;
@@ -132,7 +137,7 @@ class Mutex {
         stride_.set(0);
       }
       if (fresh || unlocks_.load(relaxed) == next_review_.get()) {
-        if (internal::now() - first->since >= kPatience) {
+        if (internal::now() >= first->hand_off_at.get()) {
           first->granted.store(true, relaxed);
           leave_queue(*first);
           return true;
@@ -201,8 +206,11 @@ class Mutex {
       if (!acquired) acquired = !is_first || may_sleep_first() ? sleep(self, guard) : nap(guard);
       if (acquired) {
         leave_queue(self);
-        return;
+        break;
       }
+    }
+    if (Contender* const next = queue_.front()) {
+      next->hand_off_at.set(std::max(next->hand_off_at.get(), internal::now() + kTurn));
     }
   }
 

@@ -19,6 +19,7 @@
 #include "weft/base/lock.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
+#include "weft/sync/convoy_breaker.h"
 #include "weft/sync/destruction.h"
 
 namespace weft {
@@ -37,9 +38,10 @@ class Semaphore {
   void acquire() {
     internal::preemption_point();
     internal::LockHold guard(lock_);
-    if (take()) return;
+    if (take_before_queueing(guard)) return;
     internal::WaitNode node;
     waiters_.wait(node, guard, {kWhat, this});
+    convoy_.received();
   }
 
   // These return whether they took a permit. With a token that is already stopped, none is taken.
@@ -58,14 +60,14 @@ class Semaphore {
   }
   template <typename Clock, typename ClockDuration>
   [[nodiscard]] bool try_acquire_until(std::chrono::time_point<Clock, ClockDuration> deadline) {
-    return acquire_within({internal::to_deadline(deadline)});
+    return acquire_within(internal::WaitLimit::until(deadline));
   }
 
   void release(std::ptrdiff_t count = 1) {
     internal::check(count >= 0, "Semaphore::release of a negative count");
     internal::WakeList woken;
     const std::lock_guard guard(lock_);
-    while (count > 0 && waiters_.claim_one(woken) != nullptr) --count;
+    for (; count > 0 && waiters_.claim_one(woken) != nullptr; --count) convoy_.handed_off();
     internal::check(count <= max() - permits_.get(), "Semaphore::release beyond max()");
     permits_.mut() += count;
   }
@@ -80,16 +82,23 @@ class Semaphore {
     return true;
   }
 
+  bool take_before_queueing(internal::LockHold& guard) {
+    return take() || (convoy_.yield_to_receiver(guard) && take());
+  }
+
   bool acquire_within(internal::WaitLimit limit) {
     internal::preemption_point();
     if (limit.stopped()) return false;
     internal::LockHold guard(lock_);
-    if (take()) return true;
+    if (take_before_queueing(guard)) return true;
     internal::WaitNode node;
-    return waiters_.wait(node, guard, limit, {kWhat, this}) == internal::WaitEnd::kWoken;
+    if (waiters_.wait(node, guard, limit, {kWhat, this}) != internal::WaitEnd::kWoken) return false;
+    convoy_.received();
+    return true;
   }
 
   internal::Lock lock_;
+  internal::ConvoyBreaker convoy_;
   Shared<std::ptrdiff_t> permits_;  // Zero while anyone waits.
   internal::WaitQueue waiters_;
 };

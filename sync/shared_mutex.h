@@ -16,6 +16,7 @@
 #include "weft/base/lock.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
+#include "weft/sync/convoy_breaker.h"
 #include "weft/sync/destruction.h"
 
 namespace weft {
@@ -44,24 +45,27 @@ class SharedMutex {
     const Role role;
   };
 
-  // Needs the lock.
+  // These two need the lock.
   bool admit(Role role) {
     if (role == kWriter ? holders_.get() != 0 : holders_.get() < 0) return false;
     holders_.mut() += role;
     return true;
   }
 
+  bool admit_newcomer(Role role) { return waiters_.looks_empty() && admit(role); }
+
   bool try_enter(Role role) {
     const std::lock_guard guard(lock_);
-    return waiters_.looks_empty() && admit(role);
+    return admit_newcomer(role);
   }
 
   void enter(Role role, const char* what) {
     internal::preemption_point();
     internal::LockHold guard(lock_);
-    if (waiters_.looks_empty() && admit(role)) return;
+    if (admit_newcomer(role) || (convoy_.yield_to_receiver(guard) && admit_newcomer(role))) return;
     Applicant applicant{{}, role};
     waiters_.wait(applicant, guard, {what, this});
+    convoy_.received();
   }
 
   void leave(Role role, const char* misuse) {
@@ -71,10 +75,12 @@ class SharedMutex {
     holders_.mut() -= role;
     while (!waiters_.looks_empty() && admit(static_cast<Applicant*>(waiters_.front())->role)) {
       waiters_.claim_one(woken);
+      convoy_.handed_off();
     }
   }
 
   internal::Lock lock_;
+  internal::ConvoyBreaker convoy_;
   Shared<std::int64_t> holders_ = 0;  // The number of readers, or kWriter.
   internal::WaitQueue waiters_;
 };

@@ -29,6 +29,7 @@ class StandInGoroutine final : WaitHook, Resumable {
   }
 
   void give_way() override { spin_hint(); }
+  void yield_if_cheap() override { spin_hint(); }
 
   void resume() override {
     WEFT_MODEL_ASSERT(off_its_stack_.get());

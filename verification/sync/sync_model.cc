@@ -15,6 +15,7 @@
 #include "weft/sync/shared_mutex.h"
 #include "weft/sync/sleep.h"
 #include "weft/sync/wait_group.h"
+#include "weft/verification/base/stand_in_goroutine.h"
 #include "weft/verification/model.h"
 
 namespace weft {
@@ -241,6 +242,30 @@ struct OnePermit {
   void check() { WEFT_MODEL_ASSERT(semaphore.try_acquire() && !semaphore.try_acquire()); }
 };
 WEFT_MODEL_TEST(Semaphore, PermitIsNeitherLostNorDoubled, OnePermit, kBounds);
+
+// Goroutines that come back for the lock may meet a hand-off on its way, and yield.
+template <typename Lockable>
+struct Convoy {
+  static constexpr int kThreads = 2;
+  Lockable lockable;
+  Shared<int> count;
+
+  void thread(int /*index*/) {
+    const internal::StandInGoroutine goroutine;
+    for (int round = 0; round < 2; ++round) {
+      const std::lock_guard guard(lockable);
+      ++count.mut();
+    }
+  }
+  void check() const { WEFT_MODEL_ASSERT(count.get() == 4); }
+};
+struct OnePermitLock : Semaphore {
+  OnePermitLock() : Semaphore(1) {}
+  void lock() { acquire(); }
+  void unlock() { release(); }
+};
+WEFT_MODEL_TEST(SharedMutex, YieldToAHandOffLosesNoWakeUp, Convoy<SharedMutex>, kBounds);
+WEFT_MODEL_TEST(Semaphore, YieldToAHandOffLosesNoWakeUp, Convoy<OnePermitLock>, kBounds);
 
 struct Signal {
   static constexpr int kThreads = 2;
