@@ -2,8 +2,9 @@
 // under a scheduler lock, and its user synchronises it.
 //
 // Programs use few distinct timeouts, so most deadlines arrive in order. Those go on a sorted list,
-// where every operation touches only a node's neighbours. The rest go in a pairing heap (Fredman,
-// Sedgewick, Sleator and Tarjan, 1986): constant-time insertion, logarithmic amortised removal.
+// where every operation touches only a node's neighbours. The rest go in a leftist heap (Crane,
+// 1972), where each call visits at most a few times log2(n) nodes. That bound holds for every call.
+// A pairing heap's holds only on average, and one call in many would hold the lock for all n.
 
 #ifndef WEFT_SCHED_DEADLINE_HEAP_H_
 #define WEFT_SCHED_DEADLINE_HEAP_H_
@@ -30,9 +31,10 @@ class DeadlineNode : public ListNode<DeadlineNode> {
 
   TimePoint deadline_;
   const void* upcoming_ = nullptr;
-  DeadlineNode* child_ = nullptr;
-  DeadlineNode* sibling_ = nullptr;
-  DeadlineNode* before_ = nullptr;  // The previous sibling, or a first child's parent.
+  DeadlineNode* parent_ = nullptr;
+  DeadlineNode* left_ = nullptr;
+  DeadlineNode* right_ = nullptr;
+  int rank_ = 1;  // The length of its rightmost path, which is no longer than any other.
 };
 
 class DeadlineHeap {
@@ -47,10 +49,10 @@ class DeadlineHeap {
     // One far deadline at the list's end must not turn all nearer ones away.
     if (DeadlineNode* last = in_order_.back(); last != nullptr && earlier(&node, last)) {
       unlist(*last);
-      root_ = meld(root_, last);
+      meld_under(nullptr, root_, last);
     }
     if (DeadlineNode* last = in_order_.back(); last != nullptr && earlier(&node, last)) {
-      root_ = meld(root_, &node);
+      meld_under(nullptr, root_, &node);
     } else {
       append(node);
     }
@@ -60,13 +62,10 @@ class DeadlineHeap {
   void remove(DeadlineNode& node) {
     if (in_order_.contains(node)) {
       unlist(node);
-    } else if (&node == root_) {
-      root_ = meld_siblings(node.child_);
     } else {
-      (node.before_->child_ == &node ? node.before_->child_ : node.before_->sibling_) =
-          node.sibling_;
-      if (node.sibling_ != nullptr) node.sibling_->before_ = node.before_;
-      root_ = meld(root_, meld_siblings(node.child_));
+      DeadlineNode*& link = link_to(node);
+      link = node.left_;
+      meld_under(node.parent_, link, node.right_);
     }
   }
 
@@ -95,31 +94,32 @@ class DeadlineHeap {
     return a->deadline_ < b->deadline_;
   }
 
-  // Joins two trees. A root's own sibling_ and before_ mean nothing.
-  static DeadlineNode* meld(DeadlineNode* a, DeadlineNode* b) {
-    if (a == nullptr) return b;
-    if (b == nullptr) return a;
-    if (earlier(b, a)) std::swap(a, b);
-    b->before_ = a;
-    b->sibling_ = a->child_;
-    if (b->sibling_ != nullptr) b->sibling_->before_ = b;
-    a->child_ = b;
-    return a;
+  static int rank(const DeadlineNode* node) { return node != nullptr ? node->rank_ : 0; }
+
+  DeadlineNode*& link_to(const DeadlineNode& node) {
+    if (node.parent_ == nullptr) return root_;
+    return node.parent_->left_ == &node ? node.parent_->left_ : node.parent_->right_;
   }
 
-  // Melds in pairs from left to right, then the pairs from right to left.
-  static DeadlineNode* meld_siblings(DeadlineNode* first) {
-    DeadlineNode* pairs = nullptr;
-    while (first != nullptr) {
-      DeadlineNode* second = first->sibling_;
-      DeadlineNode* rest = second != nullptr ? second->sibling_ : nullptr;
-      DeadlineNode* pair = meld(first, second);
-      pair->sibling_ = std::exchange(pairs, pair);
-      first = rest;
+  // Merges the tree `other` into the one at `link`, which is a child of `parent` or the root.
+  static void meld_under(DeadlineNode* parent, DeadlineNode*& link, DeadlineNode* other) {
+    DeadlineNode* lowest = parent;
+    DeadlineNode** place = &link;
+    for (; other != nullptr; place = &lowest->right_) {
+      if (*place == nullptr || earlier(other, *place)) std::swap(*place, other);
+      (*place)->parent_ = lowest;
+      lowest = *place;
     }
-    DeadlineNode* root = nullptr;
-    while (pairs != nullptr) root = meld(root, std::exchange(pairs, pairs->sibling_));
-    return root;
+    if (*place != nullptr) (*place)->parent_ = lowest;
+    for (; lowest != parent; lowest = lowest->parent_) rerank(*lowest);
+    // Each rank that changes is one more than the last, and none exceeds log2(n + 1).
+    while (parent != nullptr && rerank(*parent)) parent = parent->parent_;
+  }
+
+  // Returns whether the rank has changed.
+  static bool rerank(DeadlineNode& node) {
+    if (rank(node.left_) < rank(node.right_)) std::swap(node.left_, node.right_);
+    return std::exchange(node.rank_, rank(node.right_) + 1) != rank(node.right_) + 1;
   }
 
   IntrusiveList<DeadlineNode> in_order_;

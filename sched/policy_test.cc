@@ -3,8 +3,10 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 #include <filesystem>
 #include <fstream>
@@ -54,6 +56,39 @@ void compare_with_sorted_set(int drift) {
 
 TEST(DeadlineHeap, AgreesWithASortedSet) {
   for (const int drift : {0, 1, 30, 200, -5}) compare_with_sorted_set(drift);
+}
+
+// Each node is on another stack, so those that a call writes to are what it costs.
+TEST(DeadlineHeap, NoSingleCallChangesMoreThanAFewNodesForEachLevel) {
+  constexpr int kLevels = 10;
+  using Bytes = std::array<std::byte, sizeof(DeadlineNode)>;
+  for (const int drift : {0, -1000, 20}) {
+    std::mt19937 random(1);
+    std::deque<DeadlineNode> nodes;
+    std::vector<Bytes> before;
+    DeadlineHeap heap;
+    const auto count_changed = [&] {
+      before.resize(nodes.size());
+      int changed = 0;
+      for (std::size_t i = 0; i < nodes.size(); ++i) {
+        if (std::memcmp(&before[i], &nodes[i], sizeof(Bytes)) != 0) ++changed;
+        std::memcpy(&before[i], &nodes[i], sizeof(Bytes));
+      }
+      return changed;
+    };
+    for (int i = 0; i < 1 << kLevels; ++i) {
+      heap.push(nodes.emplace_back(TimePoint(Duration(i * drift + random() % 1000))));
+      ASSERT_LE(count_changed(), 4 * kLevels);
+    }
+    for (std::size_t i = 0; i < nodes.size(); i += 2) {
+      heap.remove(nodes[i]);
+      ASSERT_LE(count_changed(), 4 * kLevels);
+    }
+    while (DeadlineNode* top = heap.top()) {
+      heap.remove(*top);
+      ASSERT_LE(count_changed(), 4 * kLevels);
+    }
+  }
 }
 
 std::vector<std::uint32_t> victims(std::uint32_t count) {

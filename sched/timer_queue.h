@@ -1,4 +1,5 @@
-// One P's timers. Any thread may add, cancel or expire them; each call holds a lock briefly.
+// One P's timers. Any thread may add, cancel or expire them; each call holds a lock for
+// a time that is at worst logarithmic in their number.
 //
 // A timer lives in the frame of the wait that it bounds, so it costs no allocation and a cancelled
 // one leaves nothing behind. Once cancel() returns, the queue is done with the timer and with its
@@ -48,12 +49,12 @@ class TimerQueue {
     publish_earliest();
   }
 
-  // Expires timers that are due at `now`, earliest first, until `due` is full of tasks that the
-  // caller must resume. Returns how many those are.
+  // Expires timers that are due at `now`, earliest first, and no more than `due` has room for.
+  // Puts there the tasks that the caller must resume, and returns how many those are.
   std::size_t expire(TimePoint now, std::span<Resumable*> due) {
     const std::lock_guard guard(lock_);
     std::size_t count = 0;
-    while (count < due.size()) {
+    for (std::size_t expired = 0; expired < due.size(); ++expired) {
       auto* timer = static_cast<Timer*>(heap_.get().top());
       if (timer == nullptr || timer->deadline() > now) break;
       prefetch_frames_around(timer->upcoming());

@@ -90,5 +90,44 @@ struct TwoExpirers {
 };
 WEFT_MODEL_TEST(TimerQueue, OwnerAndThiefExpireEachTimerOnce, TwoExpirers);
 
+// Deadlines that come in falling order go to the heap. Any one of them is cancelled while the
+// others expire in small batches.
+struct CancelFromTheHeap {
+  static constexpr int kThreads = 2;
+  static constexpr int kTimers = 4;
+  struct Sleeper final : Resumable {
+    Waiter waiter;
+    std::unique_ptr<Timer> timer;
+
+    void resume() override {}
+  };
+  TimerQueue timers;
+  std::array<Sleeper, kTimers> sleepers;
+  const int cancelled = model::choose(kTimers);
+
+  CancelFromTheHeap() {
+    TimePoint deadline = model::now();
+    for (Sleeper& sleeper : sleepers) {
+      sleeper.timer = std::make_unique<Timer>(deadline -= Duration(1), sleeper.waiter);
+      timers.add(*sleeper.timer);
+      sleeper.waiter.commit_suspension(sleeper, /*has_timer=*/true);
+    }
+  }
+
+  void thread(int index) {
+    if (index == 0) {
+      timers.cancel(*sleepers[cancelled].timer);
+      return sleepers[cancelled].timer.reset();
+    }
+    std::array<Resumable*, 1> due{};
+    for (int next = kTimers - 1; timers.expire(model::now(), due) != 0; --next) {
+      if (next == cancelled && due[0] != &sleepers[next]) --next;
+      WEFT_MODEL_ASSERT(next >= 0 && due[0] == &sleepers[next]);
+    }
+  }
+  void check() const { WEFT_MODEL_ASSERT(timers.earliest() == kNever); }
+};
+WEFT_MODEL_TEST(TimerQueue, CancelKeepsTheOthersInOrderAndFreesItsTimer, CancelFromTheHeap);
+
 }  // namespace
 }  // namespace weft::internal
