@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <stdexcept>
+#include <vector>
 
 #include "weft/base/fatal.h"
 #include "weft/base/wait_queue.h"
@@ -23,7 +24,44 @@ namespace {
   }
 }
 
+// A stop reaches a nested group from inside its parent's request, and groups may nest far deeper
+// than a stack allows. So past a few levels the requests are put off, and the outermost makes them
+// before it returns.
+class StopCascade {
+ public:
+  static void pass_on(std::stop_source stop) {
+    if (StopCascade* const running = Running::get()) return running->descend(std::move(stop));
+    const PinThread pin;  // Whatever a user's callback does, it finds the same Running afterwards.
+    StopCascade cascade;
+    Running::set(&cascade);
+    cascade.descend(std::move(stop));
+    while (!cascade.put_off_.empty()) {
+      std::stop_source next = std::move(cascade.put_off_.back());
+      cascade.put_off_.pop_back();
+      cascade.descend(std::move(next));
+    }
+    Running::set(nullptr);
+  }
+
+ private:
+  using Running = ThreadLocal<StopCascade, StopCascade*>;
+  static constexpr int kDeepest = 8;
+
+  // Opaque, as TaskGroup::request_stop() is.
+  WEFT_OPAQUE void descend(std::stop_source stop) {
+    if (depth_ == kDeepest) return put_off_.push_back(std::move(stop));
+    ++depth_;
+    stop.request_stop();
+    --depth_;
+  }
+
+  int depth_ = 0;
+  std::vector<std::stop_source> put_off_;  // Shares, since a group may end meanwhile.
+};
+
 }  // namespace
+
+void TaskGroup::PassStopOn::operator()() const { StopCascade::pass_on(group->stop_); }
 
 TaskGroup::TaskGroup(const TaskGroupOptions& options)
     : TaskGroup(internal::current_core("weft::TaskGroup()"), options) {}
@@ -54,11 +92,11 @@ WEFT_OPAQUE void TaskGroup::request_stop() {
 
 void TaskGroup::wait() {
   unfinished_.wait();
-  if (const std::exception_ptr error = take_error()) std::rethrow_exception(error);
+  rethrow_if(true);
 }
 
-bool TaskGroup::wait_within(TimePoint deadline) {
-  if (!unfinished_.wait_until(deadline)) return false;
+bool TaskGroup::rethrow_if(bool finished) {
+  if (!finished) return false;
   if (const std::exception_ptr error = take_error()) std::rethrow_exception(error);
   return true;
 }

@@ -21,7 +21,6 @@
 #include <utility>
 
 #include "weft/base/atomic.h"
-#include "weft/base/clock.h"
 #include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
 #include "weft/runtime/runtime.h"
@@ -71,11 +70,11 @@ class TaskGroup {
   // As wait(), but false if tasks are left when the time is up. They go on running.
   template <typename Rep, typename Period>
   [[nodiscard]] bool wait_for(std::chrono::duration<Rep, Period> timeout) {
-    return wait_within(internal::deadline_after(timeout));
+    return rethrow_if(unfinished_.wait_for(timeout));
   }
   template <typename Clock, typename ClockDuration>
   [[nodiscard]] bool wait_until(std::chrono::time_point<Clock, ClockDuration> deadline) {
-    return wait_within(internal::to_deadline(deadline));
+    return rethrow_if(unfinished_.wait_until(deadline));
   }
 
  private:
@@ -112,7 +111,7 @@ class TaskGroup {
   };
 
   struct PassStopOn {
-    void operator()() const { group->request_stop(); }
+    void operator()() const;
     TaskGroup* group;
   };
 
@@ -125,7 +124,7 @@ class TaskGroup {
   std::unique_ptr<Job> pass_slot_on();
   void fail(std::exception_ptr error);
   std::exception_ptr take_error();
-  bool wait_within(TimePoint deadline);
+  bool rethrow_if(bool finished);
 
   internal::Core& core_;
   const int limit_;

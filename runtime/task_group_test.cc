@@ -2,8 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <deque>
 #include <memory>
 #include <stdexcept>
 #include <thread>
@@ -156,6 +158,28 @@ TEST_P(TaskGroupTest, DestructorStopsAndWaitsAndYieldsToAnExceptionInFlight) {
   };
   EXPECT_THROW(runtime_.run(unwind), std::runtime_error);
   EXPECT_TRUE(ended);
+}
+
+TEST(TaskGroup, AStopReachesAnyDepthOnASmallStackBeforeItsRequestReturns) {
+  constexpr int kDepth = 20'000;
+  Runtime runtime({.procs = 1});
+  for (const bool from_a_goroutine : {true, false}) {
+    std::stop_source root;
+    std::deque<TaskGroup> chain;
+    std::deque<TaskGroup> leaves;
+    for (std::stop_token parent = root.get_token(); chain.size() < kDepth;) {
+      leaves.emplace_back(runtime, TaskGroupOptions{.parent = parent});
+      parent = chain.emplace_back(runtime, TaskGroupOptions{.parent = parent}).stop_token();
+    }
+    const auto stop_all = [&] {
+      root.request_stop();
+      const auto stopped = [](const TaskGroup& group) { return group.stop_token().stop_requested(); };
+      EXPECT_EQ(std::ranges::count_if(chain, stopped) + std::ranges::count_if(leaves, stopped),
+                2 * kDepth);
+    };
+    TaskGroup stopper(runtime);
+    from_a_goroutine ? stopper.go({.stack_limit = 64 << 10}, stop_all) : stop_all();
+  }
 }
 
 TEST(TaskGroup, MisuseThrowsAndLeavesTheGroupUsable) {
