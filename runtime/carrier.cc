@@ -98,9 +98,17 @@ inline bool Carrier::can_run_directly(const Task* task) const {
   run_next(processor(), goroutine);
 }
 
+// One that starts more than a ring holds between its yields would pass the overflow again and again.
+inline bool Carrier::outruns_backlog(Processor& processor) const {
+  const std::uint64_t spawns = processor.spawns.get();
+  return std::exchange(processor.spawns_at_last_yield.mut(), spawns) != spawns &&
+         scheduler().has_backlog();
+}
+
 [[gnu::noinline]] void Carrier::requeue_yielded(Goroutine& goroutine, Note::Kind kind) {
   goroutine.lease.leave();
-  if (Processor* own = processor(); own != nullptr && kind == Note::kYield) {
+  Processor* const own = processor();
+  if (own != nullptr && kind == Note::kYield && !outruns_backlog(*own)) {
     run_last(*own, goroutine);
   } else {
     scheduler().inject(goroutine);
@@ -263,6 +271,10 @@ bool Carrier::block(Waiter& waiter, WaitReason reason, TimePoint deadline) {
 // --- Yielding.
 
 void Carrier::yield() { step_aside(Note::kYield); }
+
+void Carrier::yield_if_cheap() {
+  if (pins_ == 0) yield();
+}
 
 void Carrier::give_way() { step_aside(Note::kGiveWay); }
 

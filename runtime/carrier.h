@@ -40,6 +40,7 @@ class alignas(kCacheLine) Carrier final : public Machine {
 
   bool park(Waiter& waiter, WaitReason reason, TimePoint deadline) override;
   void give_way() override;
+  void yield_if_cheap() override;
   void yield();
 
   const Goroutine& running() const { return *running_; }
@@ -78,6 +79,7 @@ class alignas(kCacheLine) Carrier final : public Machine {
   Carrier& switch_away(Fiber& from, Processor* processor, Task* next);
   void finish_switch();
   void requeue_woken(Goroutine& goroutine);
+  bool outruns_backlog(Processor& processor) const;
   void requeue_yielded(Goroutine& goroutine, Note::Kind kind);
 
   Core& core_;

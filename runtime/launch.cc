@@ -78,7 +78,9 @@ void start_goroutine(void* closure, Body body, std::source_location origin) noex
     carrier->run_next(processor, goroutine);
   } else {
     trace<&Tracer::readied_elsewhere>(core.scheduler().processors().front(), goroutine);
+    const bool is_member = carrier != nullptr && &carrier->core() == &core;
     core.scheduler().inject_from_outside(goroutine);
+    if (is_member) carrier->wait_behind_backlog();
   }
 }
 

@@ -41,6 +41,9 @@ constexpr int kSwitchesPerClock = kModelBuild ? 1 : 16;
 // Timers expire a few at a time, so that their goroutines run while their frames are in cache.
 constexpr std::size_t kTimerBatch = 32;
 
+// How soon, at the earliest, a spare that has children looks again whether it may retire.
+constexpr Duration kChildCheck = std::chrono::seconds(1);
+
 void spin_for(Duration delay) {
   const TimePoint until = now() + delay;
   do {
@@ -237,8 +240,11 @@ Processor* Machine::await_processor() {
   while (true) {
     const IdleScope idle;
     if (roster.await(*this, deadline) != nullptr) break;
-    if (roster.try_retire(*this, Scheduler::kSparesKept)) return nullptr;
-    deadline = kNever;
+    // To Linux a child's parent is the thread that made it, whose end sets off PR_SET_PDEATHSIG.
+    const bool is_parent = host_.has_children();
+    const int others_kept = is_parent ? scheduler_.max_threads() : Scheduler::kSparesKept;
+    if (roster.try_retire(*this, others_kept)) return nullptr;
+    deadline = is_parent ? deadline_after(std::max(scheduler_.idle_release(), kChildCheck)) : kNever;
   }
   end_slice(*processor());
   return processor();

@@ -111,6 +111,10 @@ class Machine : public WaitHook, public Holder, private MachineParking::Worker {
   // Lets the queued tasks run, on another thread, and returns with a P.
   void yield_processor();
 
+  // Without a P, after starting a task. A loop that starts tasks cannot change threads, so once it
+  // has lost its P, only this keeps it from starting them faster than they run.
+  void wait_behind_backlog();
+
   // Outside, in the handler of the preemption signal: waits here while this thread has no P.
   void suspend_until_turn();
 

@@ -62,6 +62,12 @@ void Machine::yield_processor() {
   start_afresh();
 }
 
+void Machine::wait_behind_backlog() {
+  if (in_blocking_call() || !scheduler_.has_backlog()) return;
+  regain_processor();
+  start_afresh();
+}
+
 void Machine::suspend_until_turn() {
   if (lease().inside()) return;  // It may hold a scheduler lock. The signal will come again.
   Processor* own = enter();

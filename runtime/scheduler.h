@@ -70,6 +70,9 @@ class Scheduler {
   // Makes the scheduling loop poll `source`, which outlives every M. Once, from any thread.
   void install(EventSource& source);
 
+  // Whether so much is queued that whoever starts more should first wait behind it.
+  bool has_backlog() const { return global_.size() >= LocalTasks::capacity(); }
+
   // Whether any run queue holds something.
   bool has_work() const;
   bool has_timers() const;

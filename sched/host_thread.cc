@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <ctime>
@@ -50,6 +51,13 @@ void HostThread::detach() {
   const ErrnoKeeper keeper;
   const int timer = timer_.exchange(kNoTimer, relaxed);
   if (timer != kNoTimer) syscall(SYS_timer_delete, timer);
+}
+
+bool HostThread::has_children() const {
+  const ErrnoKeeper keeper;
+  constexpr int kOwnOnlyAndReapNone = __WNOTHREAD | __WALL | WEXITED | WNOHANG | WNOWAIT;
+  siginfo_t info;
+  return syscall(SYS_waitid, P_ALL, 0, &info, kOwnOnlyAndReapNone, nullptr) == 0;
 }
 
 Duration HostThread::cpu_time() const {

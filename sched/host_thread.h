@@ -28,6 +28,9 @@ class HostThread {
   void attach(int signal);
   void detach();
 
+  // By the thread itself: whether a process that it started has yet to be reaped.
+  bool has_children() const;
+
   // Any thread. Once the thread has ended, these return nonsense, harmlessly.
   Duration cpu_time() const;
   ThreadState state() const;

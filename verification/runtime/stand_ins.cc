@@ -28,6 +28,7 @@ ThreadRecord& claim_record(const HostThread& host) {
 }  // namespace
 
 // These replace sched/host_thread.cc.
+bool HostThread::has_children() const { return false; }
 Duration HostThread::cpu_time() const { return record_of(*this).cpu_time; }
 ThreadState HostThread::state() const { return record_of(*this).state; }
 void HostThread::start_signals() const { record_of(*this).signals = true; }
