@@ -1,10 +1,11 @@
 #include "weft/runtime/dump_signal.h"
 
+#include <pthread.h>
+
 #include <csignal>
 #include <cstdint>
 #include <iostream>
 #include <mutex>
-#include <optional>
 
 #include "weft/base/lock.h"
 #include "weft/runtime/chore_thread.h"
@@ -31,36 +32,39 @@ bool ring(const siginfo_t& /*info*/) {
 
 void dump_and_pass_on() {
   dump_goroutines(std::cerr);
+  // On a thread that blocks it, it would stay pending until the thread's end dropped it.
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  unblock_signal(SIGQUIT);
   raise(SIGQUIT);
+  pthread_sigmask(SIG_SETMASK, &mask, nullptr);
 }
 
-void serve() {
+TimePoint serve() {
   // The program may have blocked the signal in every thread of its own.
   unblock_signal(SIGQUIT);
 
-  if (phase.load(relaxed) != Phase::kRung) return;
+  if (phase.load(relaxed) != Phase::kRung) return kNever;
   dump_and_pass_on();
   phase.store(Phase::kListening, relaxed);
+  return kNever;
 }
 
-class Listener {
+// The handler takes signals while this lives. Its end serves one that the thread did not.
+class Listening {
  public:
-  Listener() {
-    phase.store(Phase::kListening, relaxed);
-    thread_.emplace("weft-sigquit", bell, [] {
-      serve();
-      return kNever;
-    });
-  }
-
-  ~Listener() {
-    thread_.reset();
+  Listening() { phase.store(Phase::kListening, relaxed); }
+  ~Listening() {
     if (phase.exchange(Phase::kOff, relaxed) == Phase::kRung) dump_and_pass_on();
   }
+  Listening(const Listening&) = delete;
+  Listening& operator=(const Listening&) = delete;
+};
 
- private:
-  SignalHandler handler_{SIGQUIT, ring};
-  std::optional<ChoreThread> thread_;
+struct Listener {
+  SignalHandler handler{SIGQUIT, ring};
+  Listening listening;
+  ChoreThread thread{"weft-sigquit", bell, serve};
 };
 
 constinit Lock users_lock;
