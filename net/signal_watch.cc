@@ -5,7 +5,8 @@
 
 #include <pthread.h>
 
-#include <array>
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <list>
@@ -13,25 +14,20 @@
 #include <stop_token>
 #include <string>
 #include <thread>
+#include <utility>
 
 #include "weft/base/atomic.h"
 #include "weft/base/futex.h"
 #include "weft/runtime/runtime.h"
 #include "weft/runtime/signals.h"
-#include "weft/sched/host_thread.h"
 
 namespace weft::net {
 namespace {
 
 using internal::SignalHandler;
 
-// Dispositions belong to the process, so these do too.
-constinit std::array<Atomic<std::uint32_t>, NSIG> arrivals;
+// Dispositions belong to the process, so this does too.
 constinit internal::FutexWord news = 0;
-
-Atomic<std::uint32_t>& arrivals_of(int signal) {
-  return arrivals[static_cast<std::size_t>(signal)];
-}
 
 void wake_relays() {
   // Release, with the acquire in relay(): publishes a count or a stop request.
@@ -40,9 +36,7 @@ void wake_relays() {
   internal::FutexKey(news).wake(std::numeric_limits<int>::max());
 }
 
-bool count_and_pass_on(const siginfo_t& info) {
-  if (internal::HostThread::sent(info)) return false;  // It is weft's own, for preemption.
-  arrivals_of(info.si_signo).fetch_add(1, relaxed);
+bool wake_and_pass_on(const siginfo_t& /*info*/) {
   wake_relays();
   return false;
 }
@@ -58,58 +52,92 @@ void check_watchable(int signal) {
   }
 }
 
+// Moves arrivals onto a channel that has room for one of each signal. It never waits, because it
+// sends no signal that is on the channel already. One thread at a time, and no other sender.
+class Forwarder {
+ public:
+  Forwarder(const std::vector<int>& signals, Chan<int> chan) : chan_(std::move(chan)) {
+    for (const int signal : signals) counts_.push_back({signal, internal::arrivals_of(signal)});
+  }
+
+  void forward() {
+    auto count = counts_.begin();
+    for (std::size_t left = counts_.size(); left > 0; --left) {
+      const std::uint32_t arrived = internal::arrivals_of(count->signal);
+      if (std::exchange(count->seen, arrived) == arrived || is_unreceived(count)) {
+        ++count;
+      } else {
+        chan_.send(count->signal);
+        std::rotate(count, count + 1, counts_.end());
+      }
+    }
+  }
+
+ private:
+  struct Count {
+    int signal;
+    std::uint32_t seen;
+  };
+
+  bool is_unreceived(std::vector<Count>::const_iterator count) const {
+    return std::cmp_less_equal(counts_.end() - count, chan_.size());
+  }
+
+  Chan<int> chan_;
+  std::vector<Count> counts_;  // By when each was last sent, so the channel holds the last few.
+};
+
 }  // namespace
 
 class SignalWatch::Relay {
  public:
-  Relay(const std::vector<int>& signals, const Chan<int>& chan) {
-    sigemptyset(&set_);
+  Relay(const std::vector<int>& signals, const Chan<int>& chan) : forwarder_(signals, chan) {
     for (const int signal : signals) {
-      if (sigismember(&set_, signal) == 1) continue;
-      sigaddset(&set_, signal);
-      watched_.emplace_back(signal);
+      handlers_.emplace_back(signal, wake_and_pass_on, SignalHandler::Role::kWatcher);
     }
-    thread_ = std::jthread([this, chan](const std::stop_token& stop) { relay(chan, stop); });
+    thread_ = std::jthread([this, signals](const std::stop_token& stop) { relay(signals, stop); });
   }
 
+  // Only once the handlers have gone do the counts hold all that they caught.
+  ~Relay() {
+    thread_.request_stop();
+    thread_.join();
+    handlers_.clear();
+    forwarder_.forward();
+  }
+
+  Relay(const Relay&) = delete;
+  Relay& operator=(const Relay&) = delete;
+
  private:
-  struct Watched {
-    explicit Watched(int number)
-        : signal(number),
-          relayed(arrivals_of(number).load(relaxed)),
-          handler(number, count_and_pass_on, SignalHandler::Role::kWatcher) {}
-
-    int signal;
-    std::uint32_t relayed;
-    SignalHandler handler;
-  };
-
-  void relay(const Chan<int>& chan, const std::stop_token& stop) {
+  void relay(const std::vector<int>& signals, const std::stop_token& stop) {
     pthread_setname_np(pthread_self(), "weft-signals");
-    pthread_sigmask(SIG_UNBLOCK, &set_, nullptr);  // Every other thread may block them.
+    // Every other thread may block them.
+    for (const int signal : signals) internal::unblock_signal(signal);
     const std::stop_callback on_stop(stop, wake_relays);
     while (true) {
       // Acquire, with the release in wake_relays().
       // Unmodelled: no model runs a signal handler. The counts below must be as new as this.
       const std::uint32_t seen = news.load(acquire);
       if (stop.stop_requested()) return;
-      for (Watched& one : watched_) {
-        const std::uint32_t arrived = arrivals_of(one.signal).load(relaxed);
-        if (std::exchange(one.relayed, arrived) == arrived) continue;
-        if (chan.send(one.signal, stop) != ChanStatus::kOk) return;
-      }
+      forwarder_.forward();
       internal::futex_wait(news, seen);
     }
   }
 
-  sigset_t set_{};
-  std::list<Watched> watched_;
+  Forwarder forwarder_;
+  std::list<SignalHandler> handlers_;
   std::jthread thread_;
 };
 
 SignalWatch::SignalWatch(const std::vector<int>& signals) {
-  for (const int signal : signals) check_watchable(signal);
-  relay_ = std::make_unique<Relay>(signals, chan_);
+  std::vector<int> distinct;
+  for (const int signal : signals) {
+    check_watchable(signal);
+    if (std::ranges::count(distinct, signal) == 0) distinct.push_back(signal);
+  }
+  chan_ = Chan<int>(distinct.size());
+  relay_ = std::make_unique<Relay>(distinct, chan_);
 }
 
 SignalWatch::~SignalWatch() {

@@ -23,7 +23,7 @@ class SignalWatch {
   SignalWatch(std::initializer_list<int> signals) : SignalWatch(std::vector<int>(signals)) {}
   explicit SignalWatch(const std::vector<int>& signals);
 
-  // Closes the channel.
+  // Closes the channel, and waits for no receiver. Every signal that it caught is still there.
   ~SignalWatch();
 
   SignalWatch(const SignalWatch&) = delete;
@@ -35,7 +35,7 @@ class SignalWatch {
  private:
   class Relay;
 
-  Chan<int> chan_;
+  Chan<int> chan_ = nullptr;
   std::unique_ptr<Relay> relay_;
 };
 

@@ -9,6 +9,7 @@
 #include "weft/base/atomic.h"
 #include "weft/base/errno_keeper.h"
 #include "weft/base/lock.h"
+#include "weft/sched/host_thread.h"
 
 namespace weft::internal {
 namespace {
@@ -22,7 +23,39 @@ struct Earlier {
   Atomic<bool> spent = false;  // It had SA_RESETHAND, and has run.
 };
 
-// Dispositions belong to the process, so this table does too. Written under `table_lock`.
+// A signal's watchers and its arrivals, in one word. So an arrival either precedes a watcher's end,
+// and that watcher can see it, or follows it and does not rely on it. Nobody has to wait.
+class Tally {
+ public:
+  void add_watcher() {
+    // Release, with the acquire in arrive(): publishes the watcher's filter.
+    // Unmodelled: no model runs a signal handler. One that missed the filter would wake no relay.
+    word_.fetch_add(1, release);
+  }
+  void remove_watcher() { word_.fetch_sub(1, relaxed); }
+
+  // Returns whether there is a watcher.
+  bool arrive(std::uint64_t count) {
+    // Acquire, with the release in add_watcher(). Release, with the acquire in arrivals().
+    // Unmodelled: only a signal handler runs this.
+    return word_.fetch_add(count * kArrival, acq_rel) % kArrival != 0;
+  }
+
+  std::uint32_t arrivals() const {
+    // Acquire, with the release in arrive(): sees a receive that came before the signal.
+    // Unmodelled: no model runs a signal handler. A relay would merge it with one already received.
+    return static_cast<std::uint32_t>(word_.load(acquire) / kArrival);
+  }
+  int watchers() const { return static_cast<int>(word_.load(relaxed) % kArrival); }
+
+ private:
+  static constexpr std::uint64_t kArrival = std::uint64_t{1} << 32;
+
+  Atomic<std::uint64_t> word_ = 0;
+};
+
+// Dispositions belong to the process, so this table does too. Written under `table_lock`, but for
+// what handlers count.
 //
 // A handler that is installed over ours may chain to it, so ours cannot leave. If ours is then
 // installed again, it stands in the chain twice, and each place passes on to its own layer. A
@@ -34,8 +67,9 @@ struct Entry {
   int users = 0;
   std::array<Earlier, 4> earlier;
   Atomic<int> layers = 0;
-  std::array<Atomic<SignalHandler::Filter>, 3> filters;  // The last is the watchers'.
-  Atomic<int> watchers = 0;
+  std::array<Atomic<SignalHandler::Filter>, 2> taker_filters;
+  Atomic<SignalHandler::Filter> watcher_filter;
+  Tally tally;
 };
 
 constinit Lock table_lock;
@@ -103,22 +137,28 @@ bool pass_on(int signal, siginfo_t* info, void* context, Route route) {
   return true;
 }
 
-bool is_ours(int signal, const siginfo_t& info) {
-  for (const auto& slot : entry_for(signal).filters) {
-    const SignalHandler::Filter filter = slot.load(relaxed);
-    if (filter != nullptr && filter(info)) return true;
+bool takes(const Atomic<SignalHandler::Filter>& slot, const siginfo_t& info) {
+  const SignalHandler::Filter filter = slot.load(relaxed);
+  return filter != nullptr && filter(info);
+}
+
+// Shows a new signal to the takers, and then to the watchers. It has no route if one took it.
+std::optional<Route> admit(Entry& entry, const siginfo_t& info) {
+  const int layers = entry.top() + 1;
+  for (const auto& slot : entry.taker_filters) {
+    if (takes(slot, info)) return std::nullopt;
   }
-  return false;
+  // A signal for preemption may outlive its taker, and is still not the program's.
+  const bool watched = entry.tally.arrive(HostThread::sent(info) ? 0 : 1);
+  if (takes(entry.watcher_filter, info)) return std::nullopt;
+  return Route{layers, watched};
 }
 
 void dispatch(int signal, siginfo_t* info, void* context) {
   const ErrnoKeeper keeper;
   std::optional<Route> route = Route::read_from(*info);
-  if (!route) {
-    const Entry& entry = entry_for(signal);
-    route = {entry.top() + 1, entry.watchers.load(relaxed) != 0};
-    if (is_ours(signal, *info)) return;
-  }
+  if (!route) route = admit(entry_for(signal), *info);
+  if (!route) return;
   if (!pass_on(signal, info, context, *route) && !route->watched) act_by_default(signal, *info);
 }
 
@@ -133,8 +173,8 @@ void arm(int signal) {
   Entry& entry = entry_for(signal);
   const Earlier& earlier = entry.layer(entry.top());
   // A program whose own handler interrupts system calls may be waiting for that EINTR.
-  const bool interrupts = entry.users == entry.watchers.load(relaxed) && earlier.is_function() &&
-                          !earlier.has(SA_RESTART);
+  const bool interrupts =
+      entry.users == entry.tally.watchers() && earlier.is_function() && !earlier.has(SA_RESTART);
   struct sigaction action{};
   action.sa_sigaction = dispatch;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | (interrupts ? 0 : SA_RESTART);
@@ -163,11 +203,11 @@ SignalHandler::SignalHandler(int signal, Filter filter, Role role) : signal_(sig
   const std::lock_guard guard(table_lock);
   Entry& entry = entry_for(signal);
   if (role == Role::kWatcher) {
-    entry.watchers.fetch_add(1, relaxed);
-    entry.filters.back().store(filter, relaxed);
+    entry.watcher_filter.store(filter, relaxed);
+    entry.tally.add_watcher();
   } else {
-    const Filter first = entry.filters[0].load(relaxed);
-    entry.filters[first == nullptr || first == filter ? 0 : 1].store(filter, relaxed);
+    const Filter first = entry.taker_filters[0].load(relaxed);
+    entry.taker_filters[first == nullptr || first == filter ? 0 : 1].store(filter, relaxed);
   }
   ++entry.users;
   if (installed(signal)) {
@@ -181,14 +221,17 @@ SignalHandler::~SignalHandler() {
   if (signal_ == 0) return;
   const std::lock_guard guard(table_lock);
   Entry& entry = entry_for(signal_);
-  if (role_ == Role::kWatcher) entry.watchers.fetch_sub(1, relaxed);
+  if (role_ == Role::kWatcher) entry.tally.remove_watcher();
   if (--entry.users != 0) {
     if (installed(signal_)) arm(signal_);
     return;
   }
   if (installed(signal_)) uninstall(signal_);
-  for (auto& slot : entry.filters) slot.store(nullptr, relaxed);
+  for (auto& slot : entry.taker_filters) slot.store(nullptr, relaxed);
+  entry.watcher_filter.store(nullptr, relaxed);
 }
+
+std::uint32_t arrivals_of(int signal) { return entry_for(signal).tally.arrivals(); }
 
 void unblock_signal(int signal) {
   sigset_t set;

@@ -7,6 +7,7 @@
 #include <array>
 #include <csignal>
 #include <cstddef>
+#include <cstdint>
 
 namespace weft::internal {
 
@@ -30,6 +31,11 @@ class SignalHandler {
   int signal_;
   Role role_;
 };
+
+// How many of `signal` the takers have left for the program, modulo 2^32. Each is counted before
+// the watchers' filter runs. One that a watcher spared its default action is in any count that is
+// read after that watcher's destructor, even if its handler still runs on another thread.
+std::uint32_t arrivals_of(int signal);
 
 // For the calling thread. Safe in a signal handler.
 void unblock_signal(int signal);
