@@ -1,23 +1,33 @@
-// Socket addresses, as text and as the kernel takes them.
+// Socket addresses, as the kernel takes them and as text. naming.h goes the other way.
 
 #ifndef WEFT_NET_ADDRESS_H_
 #define WEFT_NET_ADDRESS_H_
 
 #include <sys/socket.h>
 
+#include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "weft/base/wait_queue.h"
 
 namespace weft::internal {
 
+inline constexpr std::string_view kUnixPrefix = "unix:";
+
 struct SocketAddress {
+  // From any kind of sockaddr. An IPv4 address in IPv6's form becomes a plain one.
+  static SocketAddress from(const void* bytes, std::size_t size);
+
   sockaddr* data() { return reinterpret_cast<sockaddr*>(&storage); }
   const sockaddr* data() const { return reinterpret_cast<const sockaddr*>(&storage); }
   int family() const { return storage.ss_family; }
+
+  // Only for IPv4 and IPv6.
+  std::uint16_t port() const;
+  void set_port(std::uint16_t port);
 
   // In the form that resolve_address() takes. Empty if there is no address.
   std::string text() const;
@@ -29,9 +39,8 @@ struct SocketAddress {
   socklen_t size = sizeof storage;
 };
 
-// The addresses, at least one, that `text` stands for. A host name goes to the system's resolver,
-// which holds no P meanwhile. An error's message gives only the cause.
-absl::StatusOr<std::vector<SocketAddress>> resolve_address(std::string_view text, WaitLimit limit);
+// At least one, or an error.
+using Addresses = absl::StatusOr<std::vector<SocketAddress>>;
 
 }  // namespace weft::internal
 

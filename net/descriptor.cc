@@ -79,7 +79,7 @@ void Descriptor::close() {
   if (!guard.owns_lock()) blocking([&] { guard.lock(); });
   const int fd = state().close();
   if (fd < 0) return;
-  if (owns_path) system_call([&] { return unlink(address.path().c_str()); });
+  if (file != nullptr) file->remove();
   system_call([&] { return ::close(fd); });  // Linux frees the number whatever this returns.
 }
 

@@ -4,6 +4,7 @@
 #define WEFT_NET_DESCRIPTOR_H_
 
 #include <cerrno>
+#include <memory>
 #include <stop_token>
 #include <string_view>
 
@@ -11,8 +12,10 @@
 #include "absl/status/statusor.h"
 #include "weft/base/event.h"
 #include "weft/base/lock.h"
+#include "weft/base/wait_queue.h"
 #include "weft/net/address.h"
 #include "weft/net/errors.h"
+#include "weft/net/socket_file.h"
 #include "weft/sched/epoll_poller.h"
 #include "weft/sched/poll_bell.h"
 #include "weft/sched/poll_state.h"
@@ -86,8 +89,8 @@ class Descriptor {
   }
 
   // Set before the descriptor is shared.
-  SocketAddress address;   // The peer's if it is connected, and otherwise its own.
-  bool owns_path = false;  // Closing removes the file that `address` names.
+  SocketAddress address;             // The peer's if it is connected, and otherwise its own.
+  std::unique_ptr<SocketFile> file;  // A Unix listener's. Closing removes it.
 
  private:
   struct Pooled {

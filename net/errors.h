@@ -14,6 +14,9 @@ absl::Status errno_status(int error);
 inline absl::Status closed_status() { return absl::CancelledError("the socket is closed"); }
 inline absl::Status stopped_status() { return absl::CancelledError("a stop was requested"); }
 inline absl::Status timed_out_status() { return absl::DeadlineExceededError("deadline exceeded"); }
+inline absl::Status no_port_status() {
+  return absl::ResourceExhaustedError("no local port is free");
+}
 
 // Puts the operation and its subject before a cause. Success stays as it is.
 absl::Status in_context(std::string_view operation, std::string_view subject,

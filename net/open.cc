@@ -5,10 +5,13 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <limits>
-#include <vector>
+#include <memory>
+#include <string>
 
+#include "weft/net/naming.h"
 #include "weft/net/owned_fd.h"
 
 namespace weft::internal {
@@ -31,6 +34,7 @@ Opened open_socket(int family, int type) {
   auto descriptor = OwnedFd(static_cast<int>(fd)).into_descriptor();
   absl::Status status;
   if (family == AF_INET6) status.Update(descriptor->set_option(IPPROTO_IPV6, IPV6_V6ONLY, 0));
+  if (type == SOCK_DGRAM) status.Update(descriptor->set_option(SOL_SOCKET, SO_BROADCAST, 1));
   if (family != AF_UNIX && type == SOCK_STREAM) {
     // Accepted connections inherit it from their listener.
     status.Update(descriptor->set_option(IPPROTO_TCP, TCP_NODELAY, 1));
@@ -40,22 +44,46 @@ Opened open_socket(int family, int type) {
 }
 
 absl::Status bind_to(Descriptor& descriptor, const SocketAddress& address, int type) {
+  if (const std::string path = address.path(); !path.empty()) {
+    descriptor.file = std::make_unique<SocketFile>(path);
+  }
   absl::Status status;
   // A restarted server must not wait for its old connections to leave TIME_WAIT.
   if (type == SOCK_STREAM) status = descriptor.set_option(SOL_SOCKET, SO_REUSEADDR, 1);
   status.Update(descriptor.control([&](int fd) { return bind(fd, address.data(), address.size); }));
   if (!status.ok()) return status;
+  if (descriptor.file != nullptr) descriptor.file->adopt();
   descriptor.address = descriptor.local_address();
-  descriptor.owns_path = !address.path().empty();
   if (type != SOCK_STREAM) return status;
   return descriptor.control([](int fd) { return listen(fd, kLongestBacklog); });
 }
 
-// Asking again is how a connection in progress reports its outcome.
+// "In use" is said of port 0 when every port is.
+absl::Status explain_bind(const absl::Status& error, const SocketAddress& address) {
+  const bool any_port = address.family() != AF_UNIX && address.port() == 0;
+  return any_port && error == errno_status(EADDRINUSE) ? no_port_status() : error;
+}
+
+// Asking again is how a connection in progress reports its outcome. EAGAIN from connect(2) itself
+// promises no event: it is how UDP says that the ports have run out, where TCP says EADDRNOTAVAIL.
 int connect_step(int fd, const SocketAddress& address) {
   if (connect(fd, address.data(), address.size) == 0 || errno == EISCONN) return 0;
-  if (errno == EINPROGRESS || errno == EALREADY) errno = EAGAIN;
+  if (errno == EAGAIN) {
+    errno = EADDRNOTAVAIL;
+  } else if (errno == EINPROGRESS || errno == EALREADY) {
+    errno = EAGAIN;
+  }
   return -1;
+}
+
+// EADDRNOTAVAIL means no port, or no address to send from. Connecting a UDP socket sends nothing,
+// and gives that error for the second alone.
+absl::Status explain_connect(const absl::Status& error, const SocketAddress& peer) {
+  if (error != errno_status(EADDRNOTAVAIL)) return error;
+  const Opened probe = open_socket(peer.family(), SOCK_DGRAM);
+  if (!probe.ok()) return probe.status();
+  const auto step = [&](int fd) { return connect(fd, peer.data(), peer.size); };
+  return (*probe)->control(step) == error ? error : no_port_status();
 }
 
 // A Unix listener whose backlog is full gives no event when it has room again.
@@ -76,7 +104,7 @@ absl::Status connect_ip(Descriptor& descriptor, WaitLimit limit) {
   SocketAddress& peer = descriptor.address;
   const auto step = [&](int fd) { return connect_step(fd, peer); };
   absl::Status status = descriptor.perform("dial", Direction::kWrite, limit, step).status();
-  if (!status.ok()) return status;
+  if (!status.ok()) return explain_connect(status, peer);
   // The kernel knows what a wildcard stood for. It forgets if the peer has already reset.
   descriptor.control([&](int fd) { return getpeername(fd, peer.data(), &peer.size); })
       .IgnoreError();
@@ -95,9 +123,11 @@ Opened connect_to(const SocketAddress& address, int type, WaitLimit limit) {
   return status.ok() ? opened : status;
 }
 
-void prefer_ipv4(std::vector<SocketAddress>& addresses) {
-  const auto v4 = std::ranges::find(addresses, AF_INET, &SocketAddress::family);
-  if (v4 != addresses.end()) std::iter_swap(addresses.begin(), v4);
+// How much an address's error says of why the dial failed. A shortage here may have hidden a
+// listener, and a share's timeout or a family that this host lacks says least.
+int weight_of(const absl::Status& error) {
+  if (absl::IsResourceExhausted(error)) return 2;
+  return absl::IsUnavailable(error) ? 1 : 0;
 }
 
 // One address that does not answer must leave time for the others.
@@ -111,34 +141,30 @@ WaitLimit share_of(WaitLimit limit, std::size_t addresses_left) {
 }  // namespace
 
 Opened open_bound(std::string_view address, int type) {
-  auto candidates = resolve_address(address, {});
+  const Addresses candidates = resolve_address(address, Purpose::kListen, {});
   if (!candidates.ok()) return candidates.status();
-  // More clients reach a name's IPv4 address. The IPv6 wildcard serves both kinds, and stays first.
-  if (!address.starts_with(':')) prefer_ipv4(*candidates);
   Opened opened;
   for (const SocketAddress& candidate : *candidates) {
     opened = open_socket(candidate.family(), type);
     if (!opened.ok()) continue;  // This host may lack the family.
     const absl::Status status = bind_to(**opened, candidate, type);
-    return status.ok() ? opened : status;
+    return status.ok() ? opened : explain_bind(status, candidate);
   }
   return opened;
 }
 
 Opened open_connected(std::string_view address, int type, WaitLimit limit) {
-  // A host with IPv6 turned off can bind [::] and not connect to it, so both wildcards are tried.
-  const bool wildcard = address.starts_with("[::]:");
-  auto candidates = resolve_address(wildcard ? address.substr(4) : address, limit);
+  const Purpose purpose = type == SOCK_STREAM ? Purpose::kDialStream : Purpose::kSendDatagrams;
+  const Addresses candidates = resolve_address(address, purpose, limit);
   if (!candidates.ok()) return candidates.status();
-  // UDP cannot tell which address has a listener, so it chooses as open_bound() does.
-  if (type == SOCK_DGRAM && !wildcard) prefer_ipv4(*candidates);
   absl::Status error;
   std::size_t left = candidates->size();
   for (const SocketAddress& candidate : *candidates) {
     Opened opened = connect_to(candidate, type, share_of(limit, left--));
     if (opened.ok() || limit.stopped() || now() >= limit.deadline) return opened;
-    // A share's timeout, or a family that this host lacks, says less than a later answer.
-    if (!absl::IsUnavailable(error)) error = opened.status();
+    if (weight_of(error) == 0 || weight_of(opened.status()) > weight_of(error)) {
+      error = opened.status();
+    }
   }
   return error;
 }

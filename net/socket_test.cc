@@ -4,9 +4,13 @@
 #include <netinet/tcp.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <filesystem>
+#include <fstream>
 #include <string>
 #include <vector>
 
@@ -19,10 +23,10 @@ namespace {
 using Sockets = OnProcs;
 INSTANTIATE_TEST_SUITE_P(Procs, Sockets, testing::Values(1, 2, 8));
 
-int option_of(const Conn& conn, int level, int name) {
+int option_of(const internal::Socket& socket, int level, int name) {
   int value = -1;
   socklen_t size = sizeof value;
-  getsockopt(conn.native_handle(), level, name, &value, &size);
+  getsockopt(socket.native_handle(), level, name, &value, &size);
   return value;
 }
 
@@ -31,9 +35,8 @@ void shrink_send_buffer(const Conn& conn) {
   setsockopt(conn.native_handle(), SOL_SOCKET, SO_SNDBUF, &size, sizeof size);
 }
 
-// Some containers have no IPv6.
 std::vector<std::string> loopbacks() {
-  if (listen("[::1]:0").ok()) return {"127.0.0.1:0", "[::1]:0"};
+  if (has_ipv6()) return {"127.0.0.1:0", "[::1]:0"};
   return {"127.0.0.1:0"};
 }
 
@@ -293,7 +296,7 @@ TEST_P(Sockets, NamesAndWildcardsReachAListener) {
   on_goroutine([] {
     for (const char* address : {"localhost:0", ":0"}) {
       const Listener listener = must(listen(address));
-      const std::string port = listener.address().substr(listener.address().rfind(':'));
+      const std::string port = port_of(listener.address());
       for (const std::string& name : {"localhost" + port, "127.0.0.1" + port, listener.address()}) {
         const Conn client = must(dial(name, now() + 1h));
         const Conn server = must(listener.accept());
@@ -346,6 +349,14 @@ TEST(Socket, OptionsHoldAtBothEnds) {
   }
 }
 
+TEST(Socket, EveryUdpSocketMayBroadcast) {
+  for (const std::string& address : loopbacks()) {
+    const UdpSocket server = must(listen_udp(address));
+    EXPECT_EQ(option_of(server, SOL_SOCKET, SO_BROADCAST), 1);
+    EXPECT_EQ(option_of(must(dial_udp(server.address())), SOL_SOCKET, SO_BROADCAST), 1);
+  }
+}
+
 TEST(Socket, UnixListenerRemovesOnlyItsOwnFile) {
   const std::string path = "/tmp/" + unique_name();  // Bazel's directory is too long for a socket.
   const Listener listener = must(listen("unix:" + path));
@@ -354,6 +365,70 @@ TEST(Socket, UnixListenerRemovesOnlyItsOwnFile) {
   EXPECT_TRUE(dial("unix:" + path).ok());
   listener.close();
   EXPECT_TRUE(fails(dial("unix:" + path), Code::kNotFound));
+}
+
+namespace fs = std::filesystem;
+
+// Each test starts in the directory "a", which has "b" beside it.
+class UnixFile : public testing::Test {
+ protected:
+  void SetUp() override {
+    for (const char* name : {"a", "b"}) fs::create_directories(root_ / name);
+    fs::current_path(root_ / "a");
+  }
+  void TearDown() override {
+    fs::current_path(home_);
+    fs::remove_all(root_);
+  }
+
+  const fs::path home_ = fs::current_path();
+  const fs::path root_ = "/tmp/" + unique_name();
+};
+
+TEST_F(UnixFile, WhateverTookItsNameIsSpared) {
+  const Listener first = must(listen("unix:s"));
+  fs::remove("s");
+  const Listener second = must(listen("unix:s"));
+  first.close();
+  EXPECT_TRUE(dial("unix:s").ok());
+  fs::remove("s");
+  std::ofstream("s") << "data";
+  second.close();
+  EXPECT_TRUE(fs::exists("s"));
+}
+
+TEST_F(UnixFile, IsFoundFromAnotherDirectoryWithNoDescriptorHeld) {
+  const int descriptors = open_descriptors();
+  const Listener in_a = must(listen("unix:s"));
+  EXPECT_EQ(open_descriptors(), descriptors + 1);
+  fs::current_path("../b");
+  const Listener in_b = must(listen("unix:s"));
+  in_a.close();
+  EXPECT_FALSE(fs::exists("../a/s"));
+  EXPECT_TRUE(fs::exists("s"));
+}
+
+TEST_F(UnixFile, IsFoundAfterALinkOrTheDirectoryIsRenamed) {
+  fs::create_directory_symlink("../b", "link");
+  const Listener linked = must(listen("unix:link/s"));
+  const Listener here = must(listen("unix:s"));
+  fs::rename("link", "other");
+  fs::rename(root_ / "a", root_ / "c");
+  linked.close();
+  here.close();
+  EXPECT_FALSE(fs::exists("../b/s"));
+  EXPECT_FALSE(fs::exists("s"));
+}
+
+TEST_F(UnixFile, OutlastsTheCloseOfAForkedChild) {
+  const Listener listener = must(listen("unix:s"));
+  const pid_t child = fork();
+  if (child == 0) {
+    listener.close();
+    _exit(0);
+  }
+  ASSERT_EQ(waitpid(child, nullptr, 0), child);
+  EXPECT_TRUE(dial("unix:s").ok());
 }
 
 TEST(Socket, AssignmentClosesTheOldOneAndAnEmptyOneIsClosed) {

@@ -23,7 +23,7 @@ namespace weft::net {
 class Conn;
 class Listener;
 
-// A Unix listener makes its file, and removes it when closed.
+// A Unix listener makes its file, and removes it when closed, but no other that has taken its name.
 absl::StatusOr<Listener> listen(std::string_view address);
 
 // The deadline and the token cover the name's look-up too, and not the connection's later use.

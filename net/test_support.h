@@ -87,6 +87,14 @@ inline void until_someone_waits() {
   while (!must(internal::current_poller())->has_waiters()) sleep_for(50us);
 }
 
+// Some containers have none.
+inline bool has_ipv6() { return listen("[::1]:0").ok(); }
+
+// With its colon.
+inline std::string port_of(const std::string& address) {
+  return address.substr(address.rfind(':'));
+}
+
 inline int open_descriptors() {
   DIR* const directory = opendir("/proc/self/fd");
   int count = 0;

@@ -2,17 +2,36 @@
 
 #include <sys/socket.h>
 
-#include <algorithm>
+#include <cerrno>
+#include <vector>
 
 #include "weft/net/descriptor.h"
+#include "weft/net/naming.h"
 #include "weft/net/open.h"
 
 namespace weft::net {
+namespace {
 
 using internal::Direction;
 using internal::in_context;
 using internal::limit_of;
 using internal::SocketAddress;
+
+// This socket, or this host, has no way to addresses of that kind.
+bool is_out_of_reach(int error) {
+  return error == EAFNOSUPPORT || error == ENETUNREACH || error == EADDRNOTAVAIL;
+}
+
+ssize_t send_to_first_in_reach(int fd, std::string_view data,
+                               const std::vector<SocketAddress>& candidates) {
+  for (const SocketAddress& to : candidates) {
+    const ssize_t sent = sendto(fd, data.data(), data.size(), MSG_NOSIGNAL, to.data(), to.size);
+    if (sent >= 0 || !is_out_of_reach(errno)) return sent;
+  }
+  return -1;
+}
+
+}  // namespace
 
 absl::StatusOr<UdpSocket> listen_udp(std::string_view address) {
   internal::Opened opened = internal::open_bound(address, SOCK_DGRAM);
@@ -58,14 +77,10 @@ absl::Status UdpSocket::send(std::string_view data, const std::stop_token& stop)
 absl::Status UdpSocket::send_to(std::string_view data, std::string_view address,
                                 const std::stop_token& stop) const {
   const auto descriptor = share();
-  const auto found = internal::resolve_address(address, limit_of(stop));
+  const auto found =
+      internal::resolve_address(address, internal::Purpose::kSendDatagrams, limit_of(stop));
   if (!found.ok()) return in_context("send_to", address, found.status());
-  const auto alike =
-      std::ranges::find(*found, descriptor->address.family(), &SocketAddress::family);
-  const SocketAddress& to = alike != found->end() ? *alike : found->front();
-  const auto step = [&](int fd) {
-    return sendto(fd, data.data(), data.size(), MSG_NOSIGNAL, to.data(), to.size);
-  };
+  const auto step = [&](int fd) { return send_to_first_in_reach(fd, data, *found); };
   const auto sent = descriptor->perform("socket send", Direction::kWrite, limit_of(stop), step);
   return in_context("send_to", address, sent.status());
 }

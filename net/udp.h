@@ -32,7 +32,7 @@ struct Datagram {
   std::string from;
 };
 
-// Any number of calls may run at once.
+// Any number of calls may run at once. It may send to a broadcast address.
 class UdpSocket : public internal::Socket {
  public:
   UdpSocket() = default;
@@ -40,7 +40,8 @@ class UdpSocket : public internal::Socket {
   absl::StatusOr<Datagram> recv(std::span<char> buffer, const std::stop_token& stop = {}) const;
 
   // Each sends one whole datagram. send() needs a socket from dial_udp(). send_to() looks a name up
-  // every time, which only `stop` can cut short.
+  // every time, which only `stop` can cut short. It sends where listen_udp() would listen, unless
+  // this socket cannot reach that address and can reach another of the name's.
   absl::Status send(std::string_view data, const std::stop_token& stop = {}) const;
   absl::Status send_to(std::string_view data, std::string_view address,
                        const std::stop_token& stop = {}) const;
