@@ -8,7 +8,6 @@
 #include "weft/fiber/stack.h"
 #include "weft/runtime/core.h"
 #include "weft/runtime/failures.h"
-#include "weft/runtime/signals.h"
 #include "weft/runtime/tsan_support.h"
 #include "weft/sched/timer_queue.h"
 
@@ -20,7 +19,6 @@ Carrier::Carrier(Core& core) : Machine(core.scheduler()), core_(core), pool_(cor
 
 void Carrier::run_thread(Processor* first) {
   // Whatever may allocate comes before the thread can be given a P.
-  const SignalStack signal_stack(core_.options().preempt_signal);
   if (tsan_views_goroutines()) tsan_exempt_thread_memory();
   Context context;
   const TsanHidden hidden;
@@ -98,7 +96,8 @@ inline bool Carrier::can_run_directly(const Task* task) const {
   run_next(processor(), goroutine);
 }
 
-// One that starts more than a ring holds between its yields would pass the overflow again and again.
+// One that starts more than a ring holds between its yields would pass the overflow again and
+// again.
 inline bool Carrier::outruns_backlog(Processor& processor) const {
   const std::uint64_t spawns = processor.spawns.get();
   return std::exchange(processor.spawns_at_last_yield.mut(), spawns) != spawns &&

@@ -240,9 +240,8 @@ void unblock_signal(int signal) {
   pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
 }
 
-// NOLINTNEXTLINE(*-member-init): the stack stays untouched, and so costs no memory.
-SignalStack::SignalStack(int preempt_signal) {
-  const stack_t stack{.ss_sp = memory_.data(), .ss_flags = 0, .ss_size = memory_.size()};
+SignalStack::SignalStack(Memory& memory, int preempt_signal) {
+  const stack_t stack{.ss_sp = memory.data(), .ss_flags = 0, .ss_size = memory.size()};
   sigaltstack(&stack, &previous_);
   // The thread inherits its creator's mask, and programs often block everything there.
   unblock_signal(SIGSEGV);

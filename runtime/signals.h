@@ -41,17 +41,19 @@ std::uint32_t arrivals_of(int signal);
 void unblock_signal(int signal);
 
 // Readies the calling thread for weft's signals while it lives: a goroutine's stack may be small or
-// overflowed, so handlers get one of their own, inside this object.
+// overflowed, so handlers get one of their own.
 class SignalStack {
  public:
-  explicit SignalStack(int preempt_signal);
+  // Keep it out of any frame: -fstack-clash-protection would touch each of its pages.
+  using Memory = std::array<std::byte, std::size_t{128} << 10>;
+
+  SignalStack(Memory& memory, int preempt_signal);
   ~SignalStack();
   SignalStack(const SignalStack&) = delete;
   SignalStack& operator=(const SignalStack&) = delete;
 
  private:
   stack_t previous_{};
-  alignas(16) std::array<std::byte, std::size_t{128} << 10> memory_;
 };
 
 }  // namespace weft::internal

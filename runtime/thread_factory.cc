@@ -19,7 +19,8 @@ namespace {
 
 constexpr Duration kRetry = std::chrono::milliseconds(100);
 
-// An M's stack holds its SignalStack and its thread-locals. The process's default may be too small.
+// An M's stack holds its thread-locals, and their destructors run there. The process's default may
+// be too small.
 constexpr std::size_t kLeastThreadStack = std::size_t{2} << 20;
 
 pthread_t create_thread(void* (*run)(void*), void* argument) {
@@ -73,6 +74,7 @@ void ThreadFactory::start_thread(Processor* first) {
   }
   Berth& berth = *vacant_.back();
   berth.first = first;
+  berth.signal_stack = std::make_unique_for_overwrite<SignalStack::Memory>();
   berth.thread = create_thread(run_berth, &berth);
   vacant_.pop_back();
   ++alive_;
@@ -82,6 +84,7 @@ void* ThreadFactory::run_berth(void* erased) {
   Berth& berth = *static_cast<Berth*>(erased);
   ThreadFactory& factory = berth.factory;
   pthread_setname_np(pthread_self(), "weft");
+  const SignalStack signal_stack(*berth.signal_stack, factory.core_.options().preempt_signal);
   berth.carrier.run_thread(berth.first);
   {
     const std::lock_guard guard(factory.ended_lock_);
@@ -101,6 +104,7 @@ bool ThreadFactory::join_ended() {
   std::erase_if(departing_, [this](Berth* berth) {
     if (!berth->thread || pthread_tryjoin_np(*berth->thread, nullptr) != 0) return false;
     berth->thread.reset();
+    berth->signal_stack.reset();
     vacant_.push_back(berth);
     return true;
   });

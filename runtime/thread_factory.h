@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -17,6 +18,7 @@
 #include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
 #include "weft/runtime/carrier.h"
+#include "weft/runtime/signals.h"
 
 namespace weft::internal {
 
@@ -43,6 +45,7 @@ class ThreadFactory {
     ThreadFactory& factory;
     Processor* first = nullptr;
     std::optional<pthread_t> thread;
+    std::unique_ptr<SignalStack::Memory> signal_stack;
   };
 
   static void* run_berth(void* erased);

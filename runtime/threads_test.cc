@@ -9,6 +9,7 @@
 #include <csignal>
 #include <latch>
 
+#include "weft/fiber/slab_pool.h"
 #include "weft/runtime/runtime.h"
 #include "weft/runtime/test_support.h"
 
@@ -27,6 +28,30 @@ pid_t start_dependent_child() {
   }
   EXPECT_EQ(waitpid(child, nullptr, WUNTRACED), child);
   return child;
+}
+
+TEST(Thread, KeepsItsSignalStackOutOfItsFramesAndLeavesItUntouched) {
+  if (kTsan || kAsan) GTEST_SKIP() << "a sanitizer may fill what it allocates";
+  const auto main = [] {
+    stack_t signals{};
+    ASSERT_EQ(sigaltstack(nullptr, &signals), 0);
+    ASSERT_GE(signals.ss_size, 64U << 10);
+    auto* const start = static_cast<std::byte*>(signals.ss_sp);
+    const std::size_t to_next_page =
+        page_size() - reinterpret_cast<std::uintptr_t>(start) % page_size();
+    EXPECT_FALSE(has_resident_pages({start + to_next_page, signals.ss_size / 2}));
+
+    pthread_attr_t attributes;
+    void* stack = nullptr;
+    std::size_t size = 0;
+    ASSERT_EQ(pthread_getattr_np(pthread_self(), &attributes), 0);
+    pthread_attr_getstack(&attributes, &stack, &size);
+    pthread_attr_destroy(&attributes);
+    EXPECT_GE(reinterpret_cast<std::uintptr_t>(start) - reinterpret_cast<std::uintptr_t>(stack),
+              size);
+  };
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // A neighbour's huge page would cover it.
+  run(main, {.procs = 1});
 }
 
 TEST(IdleThread, RetiresOnlyOnceItsChildrenHaveGone) {
