@@ -72,7 +72,8 @@ TEST(Clock, DelaysTooLongToRepresentEndAtTheLatestDeadline) {
   using Seconds = std::chrono::duration<double>;
   EXPECT_EQ(deadline_after(std::chrono::hours::max(), kStart), kLatest);
   EXPECT_EQ(deadline_after(Duration::max(), kStart), kLatest);
-  EXPECT_EQ(deadline_after(std::chrono::duration<std::uint64_t, std::nano>::max(), kStart), kLatest);
+  EXPECT_EQ(deadline_after(std::chrono::duration<std::uint64_t, std::nano>::max(), kStart),
+            kLatest);
   EXPECT_EQ(deadline_after(std::chrono::duration<int, std::exa>(1), kStart), kLatest);
   EXPECT_EQ(deadline_after(Seconds(std::numeric_limits<double>::infinity()), kStart), kLatest);
   EXPECT_EQ(deadline_after(1ns, kLatest), kLatest);

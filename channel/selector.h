@@ -209,7 +209,8 @@ class Selector {
 
   // Cases with a lock each wait for different events, and so does just one without.
   bool may_tie() const {
-    const auto lockless = static_cast<std::size_t>(std::ranges::count(cases_, nullptr, &Case::lock));
+    const auto lockless =
+        static_cast<std::size_t>(std::ranges::count(cases_, nullptr, &Case::lock));
     return lockless > 1 || lockless + locks_.size() < cases_.size();
   }
 

@@ -1,5 +1,6 @@
 #include "weft/net/descriptor.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -29,6 +30,21 @@ absl::StatusOr<EpollPoller*> current_poller() {
     if (source == nullptr) return errno_status(error);
   }
   return static_cast<EpollPoller*>(source);
+}
+
+int probe(int fd, Direction direction) {
+  pollfd request = poll_request(fd, direction);
+  const int ready = poll(&request, 1, 0);
+  if (fd < 0 || (request.revents & POLLNVAL) != 0) {
+    errno = EBADF;
+    return -1;
+  }
+  if (ready == 0) errno = EAGAIN;
+  return ready > 0 ? 0 : -1;
+}
+
+bool RuntimeHost::is_ready(int fd, Direction direction) {
+  return system_call([&] { return probe(fd, direction); }) != -EAGAIN;
 }
 
 void RuntimeHost::shield() {

@@ -4,6 +4,7 @@
 #define WEFT_NET_DESCRIPTOR_H_
 
 #include <cerrno>
+#include <cstdint>
 #include <memory>
 #include <stop_token>
 #include <string_view>
@@ -31,11 +32,15 @@ inline WaitLimit limit_of(const std::stop_token& stop, TimePoint deadline = kNev
   return {deadline, stop.stop_possible() ? &stop : nullptr};
 }
 
+// Returns 0, or fails as a read or a write would if it would block or `fd` is not open.
+int probe(int fd, Direction direction);
+
 struct RuntimeHost {
   using Bell = PollBell;
   static void shield();
   static void unshield();
   static void await(Event& event);
+  static bool is_ready(int fd, Direction direction);
 };
 
 // Calls hold a share of it, so its handle may be destroyed as soon as it has been closed. Errors
@@ -48,11 +53,10 @@ class Descriptor {
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
 
-  // Repeats the system call `call(fd)` until it gives something other than EAGAIN. A result from 1
-  // to `drained_below` - 1 shows that the next call would block.
+  // Repeats the system call `call(fd)` until it gives something other than EAGAIN.
   template <typename Call>
   absl::StatusOr<std::size_t> perform(const char* what, Direction direction, WaitLimit limit,
-                                      Call call, std::size_t drained_below = 0) {
+                                      Call call) {
     const absl::StatusOr<EpollPoller*> poller = current_poller();
     if (!poller.ok()) return poller.status();
     long result = 0;
@@ -60,9 +64,7 @@ class Descriptor {
       do {
         result = system_call([&] { return call(fd); });
       } while (result == -EINTR);
-      if (result == -EAGAIN) return Progress::kBlocked;
-      const bool drained = result > 0 && static_cast<std::size_t>(result) < drained_below;
-      return drained ? Progress::kDrained : Progress::kDone;
+      return result == -EAGAIN ? Progress::kBlocked : Progress::kDone;
     });
     if (io.end != IoEnd::kDone) return status_of(io);
     if (result < 0) return errno_status(error_of(result));
@@ -83,6 +85,11 @@ class Descriptor {
   void set_deadline(Direction direction, TimePoint when) { state().set_deadline(direction, when); }
   int fd() { return state().fd(); }
   void close();
+
+  // For a descriptor that is only lent: the caller subscribes it with this key, and gives it back
+  // open.
+  std::uint64_t key_for(const Poller& poller) { return state().key_for(poller); }
+  void give_back() { state().close(); }
 
   absl::Status describe(std::string_view operation, const absl::Status& cause) const {
     return cause.ok() ? cause : in_context(operation, address.text(), cause);

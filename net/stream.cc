@@ -20,9 +20,6 @@ using internal::Descriptor;
 using internal::Direction;
 using internal::limit_of;
 
-// Linux cuts a transfer short near 2 GiB, which must not pass for a drained socket.
-constexpr std::size_t kLongestRead = std::size_t{1} << 30;
-
 // accept(2) reports these of a connection that died in the queue. The listener is fine.
 constexpr std::array kErrorsOfTheNewcomer = {ECONNABORTED, EPROTO,       ENETDOWN,    ENOPROTOOPT,
                                              EHOSTDOWN,    EHOSTUNREACH, ENETUNREACH, ENONET};
@@ -67,12 +64,8 @@ absl::StatusOr<std::size_t> Conn::read(std::span<char> buffer, const std::stop_t
     if (descriptor->fd() < 0) return descriptor->describe("read", internal::closed_status());
     return 0;
   }
-  const std::size_t size = std::min(buffer.size(), kLongestRead);
-  const auto step = [&](int fd) { return recv(fd, buffer.data(), size, 0); };
-  // TCP fills the buffer if it can. A Unix socket also stops where descriptors were passed.
-  const std::size_t drained_below = descriptor->address.family() != AF_UNIX ? size : 0;
-  auto count =
-      descriptor->perform("socket read", Direction::kRead, limit_of(stop), step, drained_below);
+  const auto step = [&](int fd) { return recv(fd, buffer.data(), buffer.size(), 0); };
+  auto count = descriptor->perform("socket read", Direction::kRead, limit_of(stop), step);
   if (!count.ok()) return descriptor->describe("read", count.status());
   return count;
 }

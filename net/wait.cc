@@ -1,47 +1,88 @@
 #include "weft/net/wait.h"
 
-#include <fcntl.h>
-#include <poll.h>
-
 #include <cerrno>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <string>
+#include <utility>
 
+#include "weft/base/lock.h"
 #include "weft/net/descriptor.h"
-#include "weft/net/owned_fd.h"
 
 namespace weft::internal {
 namespace {
 
-// Fails as a read or a write would, if it would block or `fd` is not open.
-int probe(int fd, Direction direction) {
-  const short events = direction == Direction::kRead ? POLLIN : POLLOUT;
-  pollfd request{.fd = fd, .events = events, .revents = 0};
-  const int ready = poll(&request, 1, 0);
-  if (fd < 0 || (request.revents & POLLNVAL) != 0) {
-    errno = EBADF;
-    return -1;
+// A user's descriptor, for as long as calls wait on it. It is the user's own number, since closing
+// a duplicate would drop the process's record locks on the file.
+struct Loan {
+  explicit Loan(int fd) : descriptor(fd) {}
+  ~Loan() { descriptor.give_back(); }
+
+  Descriptor descriptor;
+  int waits = 0;  // Under the lock of Loans.
+};
+
+// An epoll takes each number once, so the waits of one runtime on one number share a Loan. The user
+// may close the number meanwhile, and reuse it. Epoll then accepts it as new, and the old Loan is
+// left to its waits.
+class Loans {
+ public:
+  absl::StatusOr<std::shared_ptr<Loan>> join(EpollPoller& poller, int fd) {
+    auto loan = std::make_shared<Loan>(fd);
+    const std::lock_guard guard(lock_);
+    const auto current = loans_.try_emplace({poller.id(), fd}, loan).first;
+    int error = poller.watch_lent(fd, loan->descriptor.key_for(poller));
+    if (error == EEXIST) {
+      loan = current->second;
+      error = poller.rewatch_lent(fd, loan->descriptor.key_for(poller));
+    }
+    if (error != 0) {
+      if (current->second->waits == 0) loans_.erase(current);
+      return in_context("epoll_ctl", "", errno_status(error));
+    }
+    current->second = loan;
+    ++loan->waits;
+    return loan;
   }
-  if (ready == 0) errno = EAGAIN;
-  return ready > 0 ? 0 : -1;
-}
+
+  void leave(const EpollPoller& poller, int fd, Loan& loan) {
+    const std::lock_guard guard(lock_);
+    const auto current = loans_.find({poller.id(), fd});
+    if (--loan.waits != 0 || current == loans_.end() || current->second.get() != &loan) return;
+    poller.forget_lent(fd);
+    loans_.erase(current);
+  }
+
+ private:
+  Lock lock_;
+  std::map<std::pair<std::uint64_t, int>, std::shared_ptr<Loan>> loans_;
+};
 
 absl::Status wait_until_ready(int fd, Direction direction, WaitLimit limit) {
   preemption_point();
   if (limit.stopped()) return stopped_status();
-  const int error = error_of(system_call([&] { return probe(fd, direction); }));
+  const auto step = [&](int number) { return probe(number, direction); };
+  const int error = error_of(system_call([&] { return step(fd); }));
   if (error == 0) return absl::OkStatus();
   if (error != EAGAIN && error != EINTR) return errno_status(error);
 
+  const auto wait = [&](Loan& loan) {
+    return loan.descriptor.perform("descriptor", direction, limit, step).status();
+  };
   const absl::StatusOr<EpollPoller*> poller = current_poller();
   if (!poller.ok()) return poller.status();
-  // Epoll takes each number once, and the user may close this one. So the wait has its own.
-  const long copy = system_call([&] { return fcntl(fd, F_DUPFD_CLOEXEC, 0); });
-  if (copy < 0) return errno_status(error_of(copy));
-  const auto descriptor = OwnedFd(static_cast<int>(copy)).into_descriptor();
-  const auto step = [&](int own) { return probe(own, direction); };
-  const auto ready = descriptor->perform("descriptor", direction, limit, step);
-  if (*poller != nullptr) (*poller)->forget(descriptor->fd());
-  return ready.status();
+  if (*poller == nullptr) {
+    Loan own(fd);
+    return wait(own);
+  }
+  static auto* const loans = new Loans;  // Never destroyed: a wait may outlast main().
+  const absl::StatusOr<std::shared_ptr<Loan>> loan = loans->join(**poller, fd);
+  if (!loan.ok()) return loan.status();
+  absl::Status status = wait(**loan);
+  loans->leave(**poller, fd, **loan);
+  return status;
 }
 
 }  // namespace

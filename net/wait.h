@@ -12,7 +12,7 @@ namespace weft::net {
 
 // These wait as poll(2) does, with no thread held: until a read, or a write, would not block, which
 // includes a hang-up or an error. They leave `fd` and its flags alone, and any number may wait on
-// it. Closing it does not end a wait; the token does, with kCancelled.
+// it. They open no copy of it. Closing it wakes no wait; the token does, with kCancelled.
 absl::Status wait_readable(int fd, TimePoint deadline = kNever, const std::stop_token& stop = {});
 absl::Status wait_writable(int fd, TimePoint deadline = kNever, const std::stop_token& stop = {});
 

@@ -73,7 +73,8 @@ TEST_P(TickerCrowd, EachTickWakesAboutOneAndAllGetTheirTurn) {
   run(main, kOneThread);
 }
 
-// Counts how often each of two cases wins, when `ready` makes both ready while the select is parked.
+// Counts how often each of two cases wins, when `ready` makes both ready while the select is
+// parked.
 void expect_even_odds(const std::function<int()>& choose, const std::function<void()>& ready) {
   constexpr int kRounds = 400;
   int seconds = 0;

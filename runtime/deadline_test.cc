@@ -31,7 +31,9 @@ struct SlowClock {
   using time_point = std::chrono::time_point<SlowClock>;
   [[maybe_unused]] static constexpr bool is_steady = false;
 
-  static time_point now() { return time_point(duration(internal::now().time_since_epoch().count() / 3815)); }
+  static time_point now() {
+    return time_point(duration(internal::now().time_since_epoch().count() / 3815));
+  }
 };
 
 // Each waits for something that never comes.
@@ -50,7 +52,8 @@ std::map<std::string, std::function<void(When)>> waits_until() {
   return {
       {"sleep", [](When when) { sleep_until(when); }},
       {"sleep, token", [](When when) { EXPECT_TRUE(sleep_until(when, stop.get_token())); }},
-      {"send", [](When when) { EXPECT_EQ(Chan<int>().send_until(1, when), ChanStatus::kTimedOut); }},
+      {"send",
+       [](When when) { EXPECT_EQ(Chan<int>().send_until(1, when), ChanStatus::kTimedOut); }},
       {"receive", [](When when) { EXPECT_FALSE(Chan<int>().recv_until(when)); }},
       {"nil", [](When when) { EXPECT_FALSE(Chan<int>(nullptr).recv_until(when)); }},
       {"select", [](When when) { select(on_deadline(when, [] {})); }},

@@ -13,8 +13,8 @@ class Goroutine;
 // In a handler: prints `prefix`, the goroutine, and the exception's type and what().
 void report_exception(const Goroutine& goroutine, std::string_view prefix);
 
-// The filter for SIGSEGV. If the fault is in a goroutine's guard, reports it and aborts. If it is in
-// a walk of a goroutine's stack, ends the walk.
+// The filter for SIGSEGV. If the fault is in a goroutine's guard, reports it and aborts. If it is
+// in a walk of a goroutine's stack, ends the walk.
 bool catch_own_fault(const siginfo_t& info);
 
 // If every other thread of the process is idle in weft for good, reports it and aborts. The caller

@@ -244,7 +244,8 @@ Processor* Machine::await_processor() {
     const bool is_parent = host_.has_children();
     const int others_kept = is_parent ? scheduler_.max_threads() : Scheduler::kSparesKept;
     if (roster.try_retire(*this, others_kept)) return nullptr;
-    deadline = is_parent ? deadline_after(std::max(scheduler_.idle_release(), kChildCheck)) : kNever;
+    deadline =
+        is_parent ? deadline_after(std::max(scheduler_.idle_release(), kChildCheck)) : kNever;
   }
   end_slice(*processor());
   return processor();

@@ -173,7 +173,9 @@ TEST(TaskGroup, AStopReachesAnyDepthOnASmallStackBeforeItsRequestReturns) {
     }
     const auto stop_all = [&] {
       root.request_stop();
-      const auto stopped = [](const TaskGroup& group) { return group.stop_token().stop_requested(); };
+      const auto stopped = [](const TaskGroup& group) {
+        return group.stop_token().stop_requested();
+      };
       EXPECT_EQ(std::ranges::count_if(chain, stopped) + std::ranges::count_if(leaves, stopped),
                 2 * kDepth);
     };

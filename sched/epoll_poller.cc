@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 
@@ -14,9 +15,15 @@ namespace weft::internal {
 namespace {
 
 constexpr std::uint64_t kBellKey = 0;
+constexpr std::uint64_t kLentKey = 1;
+constexpr std::uint32_t kEdges = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET;
 constexpr long kEpollPwait2Number = 441;  // On every architecture. Older headers lack the name.
 
 constinit Atomic<std::uint64_t> pollers_made = 0;
+
+int make_epoll() {
+  return static_cast<int>(system_call([] { return epoll_create1(EPOLL_CLOEXEC); }));
+}
 
 int control(int epoll, int operation, int fd, std::uint32_t events, std::uint64_t key) {
   epoll_event event{.events = events, .data = {.u64 = key}};
@@ -26,45 +33,70 @@ int control(int epoll, int operation, int fd, std::uint32_t events, std::uint64_
 std::uint32_t flags_of(std::uint32_t events) {
   constexpr std::uint32_t kBroken = EPOLLHUP | EPOLLERR;
   std::uint32_t flags = 0;
-  if ((events & (kBroken | EPOLLRDHUP | EPOLLPRI)) != 0) flags |= kReadable | kIrregular;
-  if ((events & EPOLLIN) != 0) flags |= kReadable;
+  if ((events & (kBroken | EPOLLRDHUP | EPOLLIN)) != 0) flags |= kReadable;
   if ((events & (kBroken | EPOLLOUT)) != 0) flags |= kWritable;
   return flags;
+}
+
+// The part of `events` that a wait with this result has filled.
+std::span<const epoll_event> reported(std::span<const epoll_event> events, long count) {
+  if (count == -EINTR) return {};
+  if (count < 0) fatal("epoll_wait failed with errno ", -count, ": was weft's descriptor closed?");
+  return events.first(static_cast<std::size_t>(count));
 }
 
 }  // namespace
 
 EpollPoller::EpollPoller(TimedWait timed_wait)
     : Poller(pollers_made.fetch_add(1, relaxed) + 1), timed_wait_(timed_wait) {
-  epoll_ = static_cast<int>(system_call([] { return epoll_create1(EPOLL_CLOEXEC); }));
-  error_ = epoll_ < 0 ? error_of(epoll_) : error_of(bell_.fd());
-  // Level-triggered, so that the bell rings on for the sleeper when another thread sees it first.
+  epoll_ = make_epoll();
+  lent_ = make_epoll();
+  error_ = error_of(std::min({epoll_, lent_, bell_.fd()}));
+  // Level-triggered, so that the bell rings on for the sleeper when another thread sees it first,
+  // and so that lent descriptors which did not fit in one batch come with the next.
   if (error_ == 0) error_ = control(epoll_, EPOLL_CTL_ADD, bell_.fd(), EPOLLIN, kBellKey);
+  if (error_ == 0) error_ = control(epoll_, EPOLL_CTL_ADD, lent_, EPOLLIN, kLentKey);
 }
 
 EpollPoller::~EpollPoller() {
+  if (lent_ >= 0) close(lent_);
   if (epoll_ >= 0) close(epoll_);
 }
 
 int EpollPoller::subscribe(int fd, std::uint64_t key) {
-  constexpr std::uint32_t kEvents = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLPRI | EPOLLET;
-  const int error = control(epoll_, EPOLL_CTL_ADD, fd, kEvents, key);
-  return error == EEXIST ? control(epoll_, EPOLL_CTL_MOD, fd, kEvents, key) : error;
+  const int error = control(epoll_, EPOLL_CTL_ADD, fd, kEdges, key);
+  return error == EEXIST ? control(epoll_, EPOLL_CTL_MOD, fd, kEdges, key) : error;
 }
 
-void EpollPoller::forget(int fd) const { control(epoll_, EPOLL_CTL_DEL, fd, 0, 0); }
+int EpollPoller::watch_lent(int fd, std::uint64_t key) {
+  publish_target();
+  return control(lent_, EPOLL_CTL_ADD, fd, kEdges, key);
+}
+
+int EpollPoller::rewatch_lent(int fd, std::uint64_t key) {
+  publish_target();
+  return control(lent_, EPOLL_CTL_MOD, fd, kEdges, key);
+}
+
+void EpollPoller::forget_lent(int fd) const { control(lent_, EPOLL_CTL_DEL, fd, 0, 0); }
 
 void EpollPoller::collect(EventBatch& batch, TimePoint deadline) {
   std::array<epoll_event, EventBatch::kCapacity> events;  // NOLINT(*-member-init): the kernel does.
-  const long count = wait(events, deadline);
-  if (count == -EINTR) return;
-  if (count < 0) fatal("epoll_wait failed with errno ", -count, ": was weft's descriptor closed?");
-  for (const epoll_event& event : std::span(events).first(static_cast<std::size_t>(count))) {
-    if (event.data.u64 != kBellKey) {
+  bool any_lent = false;
+  for (const epoll_event& event : reported(events, wait(events, deadline))) {
+    if (event.data.u64 == kLentKey) {
+      any_lent = true;
+    } else if (event.data.u64 != kBellKey) {
       batch.entries[batch.size++] = {event.data.u64, flags_of(event.events)};
     } else if (deadline != kNow) {
       bell_.silence();
     }
+  }
+  if (!any_lent) return;
+  const auto room = static_cast<int>(events.size() - batch.size);
+  const long count = system_call([&] { return epoll_wait(lent_, events.data(), room, 0); });
+  for (const epoll_event& event : reported(events, count)) {
+    batch.entries[batch.size++] = {event.data.u64, flags_of(event.events)};
   }
 }
 

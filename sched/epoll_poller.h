@@ -1,4 +1,7 @@
 // The poller on Linux: edge-triggered epoll, and a bell to end a wait in it.
+//
+// Descriptors that users only lend for a wait are in a second epoll, which the first watches. Epoll
+// takes each number once, and a lent one may be that of a socket of ours, now or after its close.
 
 #ifndef WEFT_SCHED_EPOLL_POLLER_H_
 #define WEFT_SCHED_EPOLL_POLLER_H_
@@ -26,8 +29,11 @@ class EpollPoller final : public Poller {
   // The errno value that left this poller unusable, or 0.
   int error() const { return error_; }
 
-  // Needed only if the file stays open under another number: its last close does the same.
-  void forget(int fd) const;
+  // As watch(), for a lent descriptor. The first gives EEXIST if this number is watched already,
+  // and still names the same file; the second then replaces its key.
+  int watch_lent(int fd, std::uint64_t key);
+  int rewatch_lent(int fd, std::uint64_t key);
+  void forget_lent(int fd) const;
 
   void collect(EventBatch& batch, TimePoint deadline) override;
   // The kernel orders the write to the bell before the read that silences it.
@@ -39,6 +45,7 @@ class EpollPoller final : public Poller {
 
   PollBell bell_;
   int epoll_ = -1;
+  int lent_ = -1;
   int error_ = 0;
   Atomic<TimedWait> timed_wait_;
 };

@@ -37,8 +37,8 @@ void PollBell::sleep(int fd, Direction direction, WaitLimit limit) const {
   }
   const std::stop_callback on_stop(limit.stop != nullptr ? *limit.stop : std::stop_token(),
                                    [this] { ring(); });
-  const short events = direction == Direction::kRead ? POLLIN : POLLOUT;
-  std::array<pollfd, 2> fds{{{fd, events, 0}, {fd_, POLLIN, 0}}};  // It skips a negative one.
+  // It skips a bell that has no descriptor.
+  std::array fds{poll_request(fd, direction), poll_request(fd_, Direction::kRead)};
   const timespec timeout = time_until(limit.deadline);
   system_call([&] {
     return ppoll(fds.data(), fds.size(), limit.deadline == kNever ? nullptr : &timeout, nullptr);

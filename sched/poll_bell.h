@@ -3,10 +3,17 @@
 #ifndef WEFT_SCHED_POLL_BELL_H_
 #define WEFT_SCHED_POLL_BELL_H_
 
+#include <poll.h>
+
 #include "weft/base/wait_queue.h"
 #include "weft/sched/poll_state.h"
 
 namespace weft::internal {
+
+inline pollfd poll_request(int fd, Direction direction) {
+  const short events = direction == Direction::kRead ? POLLIN : POLLOUT;
+  return {.fd = fd, .events = events, .revents = 0};
+}
 
 class PollBell {
  public:

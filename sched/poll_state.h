@@ -7,9 +7,13 @@
 //   - No call reaches another file through a reused number. A call pins the descriptor for each
 //     system call, never while it is parked, and close() returns only once no pin is left.
 //   - A wake is only a reason to look again. A call's one outcome is decided under the lock.
+//   - An event wakes one goroutine, the one that has waited longest. While the descriptor is ready
+//     and others are parked, an edge is on its way or one of the line is awake: an edge may stand
+//     for many datagrams, so a call that leaves the line asks the kernel, and wakes the next.
 //
 // A goroutine subscribes the descriptor to its own runtime's poller when it first has to wait, so
-// the descriptor belongs to no runtime. A plain thread sleeps on the descriptor itself.
+// the descriptor belongs to no runtime. Plain threads have a line of their own, whose first sleeps
+// on the descriptor itself, since the kernel would wake all that did.
 //
 // Go keeps one waiter for each direction in an atomic word, and a second mutex to queue the rest.
 // One lock here does both jobs with no more atomic updates, beside system calls that cost a hundred
@@ -27,8 +31,8 @@
 #include "weft/base/atomic.h"
 #include "weft/base/clock.h"
 #include "weft/base/event.h"
-#include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
+#include "weft/base/wait_line.h"
 #include "weft/base/wait_queue.h"
 #include "weft/sched/poller.h"
 
@@ -36,12 +40,8 @@ namespace weft::internal {
 
 enum class Direction : std::uint8_t { kRead, kWrite };
 
-// What one attempt at a system call found.
-enum class Progress : std::uint8_t {
-  kBlocked,  // EAGAIN.
-  kDone,     // It succeeded or failed.
-  kDrained,  // It succeeded, and the next would block unless an event comes first.
-};
+// What one attempt at a system call found: EAGAIN, or a result of any other kind.
+enum class Progress : bool { kBlocked, kDone };
 
 enum class IoEnd : std::uint8_t { kDone, kClosed, kStopped, kTimedOut, kUnwatchable };
 
@@ -59,10 +59,11 @@ struct IoCall {
 };
 
 // Host provides:
-//   static void shield(), unshield()  Between them, the calling thread is not suspended.
-//   static void await(Event&)         Blocks the calling thread, and lets others have its P.
-//   class Bell                        ring() ends the present or the next
-//                                     sleep(fd, Direction, WaitLimit), as readiness does.
+//   static void shield(), unshield()     Between them, the calling thread is not suspended.
+//   static void await(Event&)            Blocks the calling thread, and lets others have its P.
+//   static bool is_ready(fd, Direction)  As poll(2) says, without waiting.
+//   class Bell                           ring() ends the present or the next
+//                                        sleep(fd, Direction, WaitLimit), as readiness does.
 template <typename Host>
 class PollState final : public PollTarget {
  public:
@@ -72,11 +73,14 @@ class PollState final : public PollTarget {
     generation_.set((generation_.get() + 1) % kGenerations);
     fd_.set(fd);
     watched_by_.set(0);
-    irregular_.set(false);
-    for (Side& side : sides_) {
-      side.deadline.set(kNever);
-      side.drained.set(false);
-    }
+    for (Side& side : sides_) side.deadline.set(kNever);
+  }
+
+  // For a caller who subscribes the descriptor to `poller` itself. Returns the key to do it with.
+  std::uint64_t key_for(const Poller& poller) {
+    const std::lock_guard guard(shielded_);
+    watched_by_.set(poller.id());
+    return key(generation_.get());
   }
 
   // -1 once closed.
@@ -89,24 +93,12 @@ class PollState final : public PollTarget {
   template <typename Attempt>
   IoResult perform(const IoCall& call, Attempt attempt) {
     preemption_point();
-    Side& side = side_of(call.direction);
+    Place place;
+    WakeList woken;
     Guard guard(shielded_);
-    if (const auto end = interruption(call)) return {*end};
-    if (certain_to_block(call)) {
-      // The event may only be late, so a call never times out without one attempt.
-      const auto end = await_event(guard, call, side.events.get());
-      if (end && end != IoEnd::kTimedOut) return {*end};
-    }
-    while (true) {
-      const std::uint64_t seen = side.events.get();
-      const Progress progress = pinned(guard, attempt);
-      side.drained.set(progress == Progress::kDrained && side.events.get() == seen);
-      if (progress != Progress::kBlocked) return {};
-      if (const int error = subscribe(guard, call.poller)) return {IoEnd::kUnwatchable, error};
-      const auto end =
-          call.poller != nullptr ? await_event(guard, call, seen) : sleep_on_thread(guard, call);
-      if (end) return {*end};
-    }
+    const IoResult result = attempt_until_done(guard, call, place, attempt);
+    leave_line(guard, call, place, woken);
+    return result;
   }
 
   // Calls `use(fd)`, which must not wait, unless the descriptor is closed. Returns whether it did.
@@ -157,25 +149,20 @@ class PollState final : public PollTarget {
     Lock inner;
   };
   using Guard = std::unique_lock<ShieldedLock>;
-
-  struct Sleeper : ListNode<Sleeper> {
-    Shared<typename Host::Bell*> bell;
-  };
+  using Place = WaitLine::Place;
 
   struct Side {
     Shared<std::uint64_t> events = 0;
     Shared<TimePoint> deadline = kNever;
-    Shared<bool> drained =
-        false;  // The last attempt said so, and no event has come since it began.
-    WaitQueue goroutines;
-    IntrusiveList<Sleeper> threads;
+    WaitLine goroutines;
+    WaitLine threads;
+    Shared<typename Host::Bell*> bell = nullptr;  // Of the first thread, while it sleeps.
   };
 
   void on_event(std::uint32_t generation, std::uint32_t flags) override {
     WakeList woken;
     const std::lock_guard guard(shielded_.inner);
     if (generation != generation_.get()) return;
-    if ((flags & kIrregular) != 0) irregular_.set(true);
     if ((flags & kReadable) != 0) count_event(side_of(Direction::kRead), woken);
     if ((flags & kWritable) != 0) count_event(side_of(Direction::kWrite), woken);
   }
@@ -187,15 +174,13 @@ class PollState final : public PollTarget {
 
   static void count_event(Side& side, WakeList& woken) {
     ++side.events.mut();
-    side.drained.set(false);
-    side.goroutines.claim_all(woken);
+    side.goroutines.wake_one(woken);
   }
 
   static void rouse(Side& side, WakeList& woken) {
-    side.goroutines.claim_all(woken);
-    for (Sleeper* one = side.threads.front(); one != nullptr; one = side.threads.next(*one)) {
-      one->bell.get()->ring();
-    }
+    side.goroutines.wake_all(woken);
+    side.threads.wake_all(woken);
+    if (side.bell.get() != nullptr) side.bell.get()->ring();
   }
 
   WaitLimit limit_of(const IoCall& call) {
@@ -208,11 +193,6 @@ class PollState final : public PollTarget {
     if (limit.stopped()) return IoEnd::kStopped;
     if (limit.deadline != kNever && now() >= limit.deadline) return IoEnd::kTimedOut;
     return std::nullopt;
-  }
-
-  bool certain_to_block(const IoCall& call) {
-    return side_of(call.direction).drained.get() && !irregular_.get() && call.poller != nullptr &&
-           watched_by_.get() == call.poller->id();
   }
 
   // Calls `use(fd)` without the lock. The descriptor is open.
@@ -241,48 +221,71 @@ class PollState final : public PollTarget {
     return error;
   }
 
-  // These two return what ended the call, or nothing if it should make another attempt.
-
-  std::optional<IoEnd> await_event(Guard& guard, const IoCall& call, std::uint64_t seen) {
-    Side& side = side_of(call.direction);
+  template <typename Attempt>
+  IoResult attempt_until_done(Guard& guard, const IoCall& call, Place& place, Attempt attempt) {
     while (true) {
-      if (const auto end = interruption(call)) return end;
-      if (side.events.get() != seen) return std::nullopt;
-      const Poller::Waiting waiting(*call.poller);
-      WaitNode node;
-      Wait wait(Wait::Claimants::kMany);
-      const WaitLimit limit = limit_of(call);
-      side.goroutines.push(node, wait);
-      guard.unlock();
-      const WaitEnd end = wait.park_within(limit, {call.what, this});
-      guard.lock();
-      if (end != WaitEnd::kWoken) side.goroutines.withdraw(node);
+      if (const auto end = interruption(call)) return {*end};
+      const std::uint64_t seen = side_of(call.direction).events.get();
+      if (pinned(guard, attempt) == Progress::kDone) return {};
+      if (const int error = subscribe(guard, call.poller)) return {IoEnd::kUnwatchable, error};
+      if (call.poller != nullptr) {
+        await_event(guard, call, place, seen);
+      } else {
+        await_on_thread(guard, call, place);
+      }
     }
   }
 
-  [[gnu::noinline]] std::optional<IoEnd> sleep_on_thread(Guard& guard, const IoCall& call) {
+  void await_event(Guard& guard, const IoCall& call, Place& place, std::uint64_t seen) {
+    Side& side = side_of(call.direction);
+    while (side.events.get() == seen && !interruption(call)) {
+      const Poller::Waiting waiting(*call.poller);
+      side.goroutines.join(place);
+      park(guard, call, place);
+    }
+  }
+
+  [[gnu::noinline]] void await_on_thread(Guard& guard, const IoCall& call, Place& place) {
+    Side& side = side_of(call.direction);
+    side.threads.join(place);
+    while (side.threads.first() != &place && !interruption(call)) park(guard, call, place);
+    if (interruption(call)) return;
     guard.unlock();  // Making a bell and ending it are system calls.
     {
       typename Host::Bell bell;
-      Sleeper sleeper;
-      sleeper.bell.set(&bell);
       Guard inner(shielded_);
       if (!interruption(call)) {
         const WaitLimit limit = limit_of(call);
-        side_of(call.direction).threads.push_back(sleeper);
+        side.bell.set(&bell);
         pinned(inner, [&](int fd) { bell.sleep(fd, call.direction, limit); });
-        side_of(call.direction).threads.remove(sleeper);
+        side.bell.set(nullptr);
       }
     }
     guard.lock();
-    return interruption(call);
+  }
+
+  void park(Guard& guard, const IoCall& call, Place& place) {
+    WaitNode node;
+    const WaitEnd end = place.parked.wait(node, guard, limit_of(call), {call.what, this});
+    if (end == WaitEnd::kWoken) guard.lock();
+  }
+
+  void leave_line(Guard& guard, const IoCall& call, Place& place, WakeList& woken) {
+    Side& side = side_of(call.direction);
+    if (call.poller == nullptr) {
+      const bool was_first = side.threads.first() == &place;
+      side.threads.leave(place);
+      if (was_first && side.threads.first() != nullptr) side.threads.first()->wake(woken);
+    } else if (side.goroutines.leave(place) && side.goroutines.first() != nullptr && !closed()) {
+      const auto is_ready = [&](int fd) { return Host::is_ready(fd, call.direction); };
+      if (pinned(guard, is_ready)) count_event(side, woken);
+    }
   }
 
   ShieldedLock shielded_;
   Shared<int> fd_ = -1;
   Shared<int> pins_ = 0;
   Shared<std::uint32_t> generation_ = 0;
-  Shared<bool> irregular_ = false;
   Event unpinned_;                        // Posted for close() by the last to unpin.
   Shared<std::uint64_t> watched_by_ = 0;  // The poller that subscribed last. Others may have, too.
   std::array<Side, 2> sides_;

@@ -19,9 +19,6 @@ namespace weft::internal {
 // An event's flags.
 inline constexpr std::uint32_t kReadable = 1;
 inline constexpr std::uint32_t kWritable = 2;
-// A hang-up, an error or urgent data: a short read may leave something behind, with no edge to
-// come.
-inline constexpr std::uint32_t kIrregular = 4;
 
 class alignas(16) PollTarget {
  public:
@@ -70,16 +67,14 @@ class Poller : public EventSource {
   // Reports the descriptor's present readiness, and then each edge, under `key`. It may be called
   // again for the same descriptor. Returns 0 or an errno value.
   int watch(int fd, std::uint64_t key) {
-    // Release, with the acquire in deliver(): publishes the target. The key itself travels through
-    // the kernel, whose ordering neither the language nor ThreadSanitizer knows of.
-    watches_.fetch_add(1, release);
+    publish_target();
     return subscribe(fd, key);
   }
 
   bool has_waiters() const final { return waiters_.load(relaxed) != 0; }
 
   void deliver(EventBatch& batch) final {
-    // Acquire, with the release in watch(). An update, unlike a load, sees the latest one.
+    // Acquire, with the release in publish_target(). An update, unlike a load, sees the latest one.
     watches_.fetch_add(0, acquire);
     for (const EventBatch::Entry& event : std::span(batch.entries).first(batch.size)) {
       PollTarget::dispatch(event);
@@ -89,6 +84,13 @@ class Poller : public EventSource {
 
  protected:
   explicit Poller(std::uint64_t id) : id_(id) {}
+
+  // Comes before a key goes to the kernel, whose ordering neither the language nor ThreadSanitizer
+  // knows of.
+  void publish_target() {
+    // Release, with the acquire in deliver().
+    watches_.fetch_add(1, release);
+  }
 
   virtual int subscribe(int fd, std::uint64_t key) = 0;
 

@@ -77,7 +77,7 @@ class CondVar {
   std::cv_status wait_until(UserLock& lock,
                             std::chrono::time_point<Clock, ClockDuration> deadline) {
     return notified_within(lock, internal::WaitLimit::until(deadline)) ? std::cv_status::no_timeout
-                                                                    : std::cv_status::timeout;
+                                                                       : std::cv_status::timeout;
   }
 
   // The rest return the predicate's last value.

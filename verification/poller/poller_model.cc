@@ -45,21 +45,23 @@ class Kernel final : public Poller {
     raise_edge();
   }
 
-  // Takes all there is, and adds it to `total`. The caller believes that it reads `file`.
+  // Takes one byte, and adds it to `total`. The caller believes that it reads `file`.
   Progress read(int file, int& total) {
     model::step();
     WEFT_MODEL_ASSERT(file_ == file);
-    const int count = std::exchange(bytes_, 0);
-    const Progress nothing = hung_up_ ? Progress::kDone : Progress::kBlocked;
-    total += count;
+    const Progress progress = readable() ? Progress::kDone : Progress::kBlocked;
+    if (bytes_ != 0) {
+      --bytes_;
+      ++total;
+    }
     model::step();
-    return count != 0 ? Progress::kDrained : nothing;
+    return progress;
   }
 
   void collect(EventBatch& batch, TimePoint /*deadline*/) override {
     model::step();
     if (!std::exchange(edge_, false) || !readable()) return;
-    batch.entries[batch.size++] = {key_, hung_up_ ? kReadable | kIrregular : kReadable};
+    batch.entries[batch.size++] = {key_, kReadable};
   }
   void interrupt() override {}
 
@@ -107,6 +109,12 @@ struct Host {
   static void shield() {}
   static void unshield() {}
   static void await(Event& event) { event.wait(); }
+  static bool is_ready(int /*fd*/, Direction /*direction*/) {
+    model::step();
+    const bool ready = Kernel::current->readable();
+    model::step();
+    return ready;
+  }
 
   struct Bell {
     void ring() const {
@@ -173,7 +181,6 @@ struct NewTarget {
 };
 WEFT_MODEL_TEST(Poller, WatchPublishesTheTarget, NewTarget);
 
-// The reads after the first may wait before they try.
 struct BytesThenTheEnd : Scene {
   static constexpr int kThreads = 3;
 
@@ -193,7 +200,50 @@ struct BytesThenTheEnd : Scene {
     }
   }
 };
-WEFT_MODEL_TEST(Poller, NoEdgeIsLostEvenWhenAReadIsSkipped, BytesThenTheEnd);
+WEFT_MODEL_TEST(Poller, NoEdgeIsLost, BytesThenTheEnd);
+
+// The two bytes may come with one edge.
+template <Caller Who>
+struct TwoReadersTwoBytes : Scene {
+  static constexpr int kThreads = 3;
+
+  void thread(int index) {
+    if (index < 2) return WEFT_MODEL_ASSERT(read(Who) == IoEnd::kDone);
+    kernel.arrive();
+    if (model::choose(2) == 0) kernel.poll_once();
+    kernel.arrive();
+    kernel.poll_to_the_end();
+  }
+};
+using TwoGoroutines = TwoReadersTwoBytes<Caller::kGoroutine>;
+using TwoThreads = TwoReadersTwoBytes<Caller::kThread>;
+WEFT_MODEL_TEST(Poller, OneEdgeServesEveryGoroutineThatItHasDataFor, TwoGoroutines);
+WEFT_MODEL_TEST(Poller, EachThreadInTurnSleepsOnTheDescriptor, TwoThreads);
+
+// The first reader's time runs out at any moment, perhaps just after the event has chosen it.
+template <Caller Who>
+struct ChosenReaderGivesUp : Scene {
+  static constexpr int kThreads = 3;
+  const TimePoint deadline = model::now() + 1ms;
+
+  void thread(int index) {
+    if (index == 0) {
+      if (read(Who, 1, {deadline}) == IoEnd::kDone) kernel.arrive();
+    } else if (index == 1) {
+      WEFT_MODEL_ASSERT(read(Who) == IoEnd::kDone);
+    } else {
+      kernel.arrive();
+      kernel.poll_once();
+      model::advance_clock(1ms);
+      kernel.poll_to_the_end();
+    }
+  }
+};
+using GoroutineGivesUp = ChosenReaderGivesUp<Caller::kGoroutine>;
+using ThreadGivesUp = ChosenReaderGivesUp<Caller::kThread>;
+WEFT_MODEL_TEST(Poller, GoroutineThatGivesUpPassesItsEventOn, GoroutineGivesUp,
+                {.timeouts = false});
+WEFT_MODEL_TEST(Poller, ThreadThatGivesUpPassesItsPlaceOn, ThreadGivesUp, {.timeouts = false});
 
 // Whoever closes gives the number to another file at once.
 template <Caller Who>
