@@ -2,6 +2,10 @@
 
 #ifdef __aarch64__
 
+.macro landing_pad
+  hint #34  // bti c, spelled so that any assembler takes it.
+.endm
+
 .macro save first, second, offset
   stp \first, \second, [sp, #\offset]
   locate \first, \second, \offset
@@ -38,6 +42,7 @@
   .p2align 6
 weft_switch_stack:  // x0: where to save, x1: what to load, x2: the value to pass
   .cfi_startproc
+  landing_pad
   sub sp, sp, #160
   .cfi_adjust_cfa_offset 160
   each_pair save
@@ -58,6 +63,7 @@ weft_switch_stack:  // x0: where to save, x1: what to load, x2: the value to pas
   .type weft_call_as_stopped, %function
 weft_call_as_stopped:  // x0: the argument, x1: the function, x2: where to save
   .cfi_startproc
+  landing_pad
   sub sp, sp, #160
   .cfi_adjust_cfa_offset 160
   each_pair save
@@ -77,6 +83,7 @@ weft_call_as_stopped:  // x0: the argument, x1: the function, x2: where to save
   .type weft_call_atop, %function
 weft_call_atop:  // x0: the argument, x1: the function, x2: a saved frame
   .cfi_startproc
+  landing_pad
   sub sp, sp, #16
   .cfi_adjust_cfa_offset 16
   save x19, x30, 0
@@ -93,7 +100,7 @@ weft_call_atop:  // x0: the argument, x1: the function, x2: a saved frame
   .cfi_endproc
   .size weft_call_atop, . - weft_call_atop
 
-// A new context starts here, with its entry function in x19.
+// A new context starts here, with its entry function in x19. A return needs no landing pad.
   .globl weft_stack_start
   .hidden weft_stack_start
   .type weft_stack_start, %function
@@ -107,5 +114,7 @@ weft_stack_start:
   .size weft_stack_start, . - weft_stack_start
 
 #endif
+
+#include "property_note.h"
 
   .section .note.GNU-stack, "", %progbits

@@ -1,7 +1,4 @@
 // The context switch for x86-64. context.h has the prototypes and the layout of a saved frame.
-//
-// This file has no GNU property note on purpose: the linker then leaves hardware shadow stacks
-// off, which a return to another stack would trip.
 
 #ifdef __x86_64__
 
@@ -24,6 +21,7 @@
   .p2align 6
 weft_switch_stack:  // rdi: where to save, rsi: what to load, rdx: the value to pass
   .cfi_startproc
+  endbr64
   save %rbp
   save %rbx
   save %r12
@@ -49,6 +47,7 @@ weft_switch_stack:  // rdi: where to save, rsi: what to load, rdx: the value to 
   .type weft_call_as_stopped, @function
 weft_call_as_stopped:  // rdi: the argument, rsi: the function, rdx: where to save
   .cfi_startproc
+  endbr64
   save %rbp
   save %rbx
   save %r12
@@ -77,6 +76,7 @@ weft_call_as_stopped:  // rdi: the argument, rsi: the function, rdx: where to sa
   .type weft_call_atop, @function
 weft_call_atop:  // rdi: the argument, rsi: the function, rdx: a saved frame
   .cfi_startproc
+  endbr64
   save %rbx
   movq %rdx, %rbx
   .cfi_remember_state
@@ -94,7 +94,7 @@ weft_call_atop:  // rdi: the argument, rsi: the function, rdx: a saved frame
   .cfi_endproc
   .size weft_call_atop, . - weft_call_atop
 
-// A new context starts here, with its entry function in rbx.
+// A new context starts here, with its entry function in rbx. A return needs no landing pad.
   .globl weft_stack_start
   .hidden weft_stack_start
   .type weft_stack_start, @function
@@ -109,5 +109,7 @@ weft_stack_start:
   .size weft_stack_start, . - weft_stack_start
 
 #endif
+
+#include "property_note.h"
 
   .section .note.GNU-stack, "", %progbits
