@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <fstream>
 #include <limits>
+#include <locale>
 #include <sstream>
 #include <string_view>
 #include <vector>
@@ -19,6 +20,15 @@ struct Membership {
   std::string path;
 };
 
+// The program's locale must not say what a digit or a space is in the kernel's files.
+template <typename Stream>
+Stream in_c_locale(Stream stream) {
+  stream.imbue(std::locale::classic());
+  return stream;
+}
+
+std::ifstream open_file(const std::string& path) { return in_c_locale(std::ifstream(path)); }
+
 bool lists_cpu(const std::string& names) {
   return ("," + names + ",").find(",cpu,") != std::string::npos;
 }
@@ -26,7 +36,7 @@ bool lists_cpu(const std::string& names) {
 // Lines of /proc/self/cgroup are "id:controllers:path"; v2's has no controllers. See cgroups(7).
 std::vector<Membership> memberships(const std::string& root) {
   std::vector<Membership> found;
-  std::ifstream file(root + "/proc/self/cgroup");
+  std::ifstream file = open_file(root + "/proc/self/cgroup");
   std::string id;
   std::string controllers;
   std::string path;
@@ -55,9 +65,9 @@ std::string unescape(std::string_view field) {
 // only a subtree, whose top the mount names. See proc_pid_mountinfo(5).
 std::vector<std::string> folders(const std::string& root, const Membership& membership) {
   std::vector<std::string> found;
-  std::ifstream file(root + "/proc/self/mountinfo");
+  std::ifstream file = open_file(root + "/proc/self/mountinfo");
   for (std::string line; getline(file, line);) {
-    std::istringstream fields(line);
+    std::istringstream fields = in_c_locale(std::istringstream(line));
     std::string skipped;
     std::string subtree;
     std::string mount_point;
@@ -87,10 +97,10 @@ std::optional<int> quota_in(const std::string& folder, bool v2) {
   std::int64_t quota = 0;
   std::int64_t period = 0;
   if (v2) {
-    std::ifstream(folder + "/cpu.max") >> quota >> period;
+    open_file(folder + "/cpu.max") >> quota >> period;
   } else {
-    std::ifstream(folder + "/cpu.cfs_quota_us") >> quota;
-    std::ifstream(folder + "/cpu.cfs_period_us") >> period;
+    open_file(folder + "/cpu.cfs_quota_us") >> quota;
+    open_file(folder + "/cpu.cfs_period_us") >> period;
   }
   if (quota <= 0 || period <= 0) return std::nullopt;
   return static_cast<int>(
