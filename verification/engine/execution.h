@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <locale>
 #include <sstream>
 #include <string>
 
@@ -25,6 +26,13 @@ inline std::ostream& operator<<(std::ostream& out, Site site) {
     file.remove_prefix(file.find('/', file.find('/', links + 1) + 1) + 1);
   }
   return out << file << ':' << site.line;
+}
+
+// Editors read a report's "file:line", so the program's locale must not group its digits.
+inline std::ostringstream plain_stream() {
+  std::ostringstream stream;
+  stream.imbue(std::locale::classic());
+  return stream;
 }
 
 class Execution {
@@ -161,7 +169,7 @@ class Execution {
   [[noreturn, gnu::cold, gnu::noinline]] void fail(Site site, const Parts&... parts) {
     {
       const heap::Untracked untracked;
-      std::ostringstream text;
+      std::ostringstream text = plain_stream();
       if (site.line != 0) text << site << ": ";
       (text << ... << parts);
       failure_ = text.str();
@@ -174,7 +182,7 @@ class Execution {
 
   // Words for a failure that Relacy found itself.
   std::string explain(rl::test_result_e result) const {
-    std::ostringstream text;
+    std::ostringstream text = plain_stream();
     if (result == rl::test_result_deadlock) {
       text << "deadlock";
       for_each(live_, [&](int thread) {
@@ -227,7 +235,7 @@ class Execution {
   template <typename... Parts>
   [[gnu::cold, gnu::noinline]] void append_to_trace(Site site, const Parts&... parts) {
     const heap::Untracked untracked;
-    std::ostringstream text;
+    std::ostringstream text = plain_stream();
     text << "  " << (alone_ ? "model   " : "thread " + std::to_string(running_)) << "  ";
     if (site.line != 0) text << site << "  ";
     (text << ... << parts) << '\n';

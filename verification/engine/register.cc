@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <iostream>
+#include <locale>
 #include <set>
 #include <sstream>
 #include <tuple>
@@ -27,7 +28,7 @@ class Survey final : public OrderFilter {
 
   void print() const {
     for (const auto& [line, file, access, order] : uses_) {
-      std::cout << kReachedMark << ' ' << OrderUse{file, line, access, order};
+      std::cout << kReachedMark << ' ' << to_line({file, line, access, order});
     }
   }
 
@@ -39,6 +40,7 @@ class Weakener final : public OrderFilter {
  public:
   explicit Weakener(const char* request) {
     std::istringstream lines(request);
+    lines.imbue(std::locale::classic());
     int weaker = 0;
     for (OrderUse use; lines >> weaker >> use;) {
       changes_.emplace_back(use, static_cast<MemoryOrder>(weaker));
@@ -88,7 +90,8 @@ class ModelTest : public testing::Test {
     const model::Result result = explore({job_.type, job_.bounds, &survey});
     if (!result.passed()) return report(result);
     survey.print();
-    std::cout << kModelMark << ' ' << result.systematic_executions + result.random_executions << ' '
+    std::cout << kModelMark << ' '
+              << std::to_string(result.systematic_executions + result.random_executions) << ' '
               << name_ << '\n';
   }
 
@@ -100,11 +103,11 @@ class ModelTest : public testing::Test {
     } else if (result.complete_to >= 0) {
       complete = "complete to bound " + std::to_string(result.complete_to);
     }
-    std::cout << "  systematic: " << result.systematic_executions << " executions, " << complete
-              << "; random: " << result.random_executions << '\n';
-    RecordProperty("threads", job_.type.threads);
-    RecordProperty("bound", job_.bounds.preemptions);
-    RecordProperty("complete_to", result.complete_to);
+    std::cout << "  systematic: " << std::to_string(result.systematic_executions) << " executions, "
+              << complete << "; random: " << std::to_string(result.random_executions) << '\n';
+    RecordProperty("threads", std::to_string(job_.type.threads));
+    RecordProperty("bound", std::to_string(job_.bounds.preemptions));
+    RecordProperty("complete_to", std::to_string(result.complete_to));
     RecordProperty("exhaustive", result.exhaustive ? "true" : "false");
     RecordProperty("systematic_executions", std::to_string(result.systematic_executions));
     RecordProperty("random_executions", std::to_string(result.random_executions));

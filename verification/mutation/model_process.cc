@@ -8,6 +8,7 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
+#include <locale>
 #include <sstream>
 #include <stdexcept>
 #include <string_view>
@@ -88,6 +89,7 @@ std::vector<SurveyedModel> survey(const std::string& binary) {
   std::vector<SurveyedModel> models;
   SurveyedModel next;
   std::istringstream lines(outcome.output);
+  lines.imbue(std::locale::classic());
   for (std::string word; lines >> word;) {
     if (word == kReachedMark) lines >> next.uses.emplace_back();
     if (word == kModelMark) {
@@ -101,11 +103,11 @@ std::vector<SurveyedModel> survey(const std::string& binary) {
 
 bool fails_when_weakened(const SurveyedModel& model, const char* tier,
                          const std::vector<OrderUse>& uses, MemoryOrder weaker) {
-  std::ostringstream request;
-  request << kWeakenVariable << '=';
-  for (const OrderUse& use : uses) request << static_cast<int>(weaker) << ' ' << use;
-  return !run(model.binary, model.name, {request.str(), std::string("WEFT_MODEL_TIER=") + tier})
-              .passed;
+  std::string request = std::string(kWeakenVariable) + '=';
+  for (const OrderUse& use : uses) {
+    request += std::to_string(static_cast<int>(weaker)) + ' ' + to_line(use);
+  }
+  return !run(model.binary, model.name, {request, std::string("WEFT_MODEL_TIER=") + tier}).passed;
 }
 
 }  // namespace weft::internal

@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <istream>
-#include <ostream>
 #include <string>
 
 #include "weft/base/seam_types.h"
@@ -39,11 +38,13 @@ struct OrderUse {
   MemoryOrder order = relaxed;
 };
 
-inline std::ostream& operator<<(std::ostream& out, const OrderUse& use) {
-  return out << use.line << ' ' << static_cast<int>(use.access) << ' '
-             << static_cast<int>(use.order) << ' ' << use.file << '\n';
+// The two programs need not have one locale, so no stream formats these numbers.
+inline std::string to_line(const OrderUse& use) {
+  return std::to_string(use.line) + ' ' + std::to_string(static_cast<int>(use.access)) + ' ' +
+         std::to_string(static_cast<int>(use.order)) + ' ' + use.file + '\n';
 }
 
+// Reads such a line. `in` must have the classic locale.
 inline std::istream& operator>>(std::istream& in, OrderUse& use) {
   int access = 0;
   int order = 0;

@@ -1,7 +1,7 @@
 #include "weft/verification/mutation/source_scan.h"
 
 #include <algorithm>
-#include <cctype>
+#include <locale>
 #include <map>
 #include <optional>
 
@@ -18,9 +18,7 @@ struct Source {
   std::map<int, std::string_view> comments;  // The `//` comments that have a line to themselves.
 };
 
-bool is_word_character(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_';
-}
+bool is_word_character(char c) { return std::isalnum(c, std::locale::classic()) || c == '_'; }
 
 // The length of `text` up to the end of the first `mark` at or after `from`.
 std::size_t through(std::string_view text, std::string_view mark, std::size_t from) {
@@ -44,7 +42,7 @@ std::size_t piece_length(std::string_view text) {
     }
     return std::min(length + 1, text.size());
   }
-  const bool is_number = std::isdigit(static_cast<unsigned char>(text[0])) != 0;
+  const bool is_number = std::isdigit(text[0], std::locale::classic());
   while (is_word_character(text[0]) && length < text.size() &&
          (is_word_character(text[length]) || (is_number && text[length] == '\''))) {
     ++length;
@@ -59,8 +57,7 @@ Source split(std::string_view text) {
     if (piece.starts_with("//")) {
       const bool alone = source.tokens.empty() || source.tokens.back().line != line;
       if (alone) source.comments[line] = piece.substr(2);
-    } else if (!piece.starts_with("/*") &&
-               std::isspace(static_cast<unsigned char>(piece[0])) == 0) {
+    } else if (!piece.starts_with("/*") && !std::isspace(piece[0], std::locale::classic())) {
       source.tokens.push_back({piece, line});
     }
     line += static_cast<int>(std::ranges::count(piece, '\n'));

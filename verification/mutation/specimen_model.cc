@@ -1,9 +1,24 @@
 // One site of each kind that the mutation run tells apart, for mutation_test.cc.
 
+#include <iostream>
+#include <locale>
+#include <string>
+
 #include "weft/verification/model.h"
 
 namespace weft {
 namespace {
+
+// A model's program may have any locale. This one puts a space between every two digits.
+struct SpacedDigits : std::numpunct<char> {
+  char do_thousands_sep() const override { return ' '; }
+  std::string do_grouping() const override { return "\1"; }
+};
+[[maybe_unused]] const bool has_locale = []() noexcept {
+  std::locale::global({std::locale::classic(), new SpacedDigits});
+  std::cout.imbue(std::locale());
+  return true;
+}();
 
 struct Specimen {
   static constexpr int kThreads = 2;

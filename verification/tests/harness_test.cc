@@ -4,6 +4,7 @@
 
 #include <array>
 #include <chrono>
+#include <locale>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -65,6 +66,20 @@ TEST(Harness, NamesTheLineAndReplaysTheFailureOfEitherSearch) {
     EXPECT_EQ(again.failure, found.failure);
     EXPECT_EQ(again.trace, found.trace);
   }
+}
+
+TEST(Harness, ReportsAlikeInAnyLocale) {
+  struct GroupedDigits : std::numpunct<char> {
+    std::string do_grouping() const override { return "\1"; }
+  };
+  using Racy = Handoff<relaxed, acquire>;
+  const model::Result plain = model::explore<Racy>(kOnlySystematic);
+  const std::locale before = std::locale::global({std::locale::classic(), new GroupedDigits});
+  const model::Result grouped = model::explore<Racy>(kOnlySystematic);
+  std::locale::global(before);
+  EXPECT_EQ(grouped.failure, plain.failure);
+  EXPECT_EQ(grouped.trace, plain.trace);
+  EXPECT_EQ(grouped.replay, plain.replay);
 }
 
 TEST(Harness, RefusesToReplayWhatItNeverRan) {
