@@ -10,12 +10,21 @@
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "weft/base/fatal.h"
 
 namespace weft::internal {
+
+inline void install_seccomp_filter(std::span<sock_filter> filter) {
+  const sock_fprog program{static_cast<std::uint16_t>(filter.size()), filter.data()};
+  check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
+        "this test needs seccomp");
+}
 
 // Makes a system call fail for this thread and those it creates, as an older kernel or a sandbox
 // would; with `third_argument`, only for that value. It cannot be undone: use it in a death test.
@@ -30,10 +39,23 @@ inline void refuse_system_call(std::uint32_t number, std::uint32_t error,
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   }};
-  const sock_fprog program{filter.size(), filter.data()};
-  check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0,
-        "this test needs seccomp");
+  install_seccomp_filter(filter);
+}
+
+// Runs `handler` in place of this thread's next system call, however it is made. Only _exit is let
+// through, and the handler must end with it: use this in a child process.
+inline void trap_system_calls(void (*handler)(int, siginfo_t*, void*)) {
+  struct sigaction action{};
+  action.sa_sigaction = handler;
+  action.sa_flags = SA_SIGINFO;
+  check(sigaction(SIGSYS, &action, nullptr) == 0, "cannot handle SIGSYS");
+  std::array<sock_filter, 4> filter = {{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 1, 0),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRAP),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  }};
+  install_seccomp_filter(filter);
 }
 
 // As a kernel before 6.13 does.

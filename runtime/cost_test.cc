@@ -2,13 +2,16 @@
 
 #include <dlfcn.h>
 #include <gtest/gtest.h>
+#include <malloc.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <array>
-#include <atomic>
-#include <cstdarg>
+#include <csignal>
 #include <cstdlib>
+#include <new>
+#include <string>
 
 #include "weft/channel/chan.h"
 #include "weft/channel/select.h"
@@ -18,29 +21,41 @@
 
 namespace {
 
-thread_local int allocations = 0;
-thread_local int system_calls = 0;
+// Volatile, since the compiler takes it that the allocator changes no variable of ours.
+thread_local volatile int allocator_calls = 0;
+
+void* counted(void* block) {
+  allocator_calls = allocator_calls + 1;
+  return block;
+}
 
 }  // namespace
 
+// Every way into glibc's allocator. Each form of operator new and delete comes through one.
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-*): the C library's names.
-extern "C" void* __libc_malloc(std::size_t size);
+extern "C" {
+void* __libc_malloc(size_t size);
+void* __libc_calloc(size_t count, size_t size);
+void* __libc_realloc(void* block, size_t size);
+void* __libc_memalign(size_t alignment, size_t size);
+void* __libc_valloc(size_t size);
+void* __libc_pvalloc(size_t size);
+void __libc_free(void* block);
 
-extern "C" void* malloc(std::size_t size) noexcept {
-  ++allocations;
-  return __libc_malloc(size);
+void* malloc(size_t size) noexcept { return counted(__libc_malloc(size)); }
+void* calloc(size_t count, size_t size) noexcept { return counted(__libc_calloc(count, size)); }
+void* realloc(void* block, size_t size) noexcept { return counted(__libc_realloc(block, size)); }
+void* valloc(size_t size) noexcept { return counted(__libc_valloc(size)); }
+void* pvalloc(size_t size) noexcept { return counted(__libc_pvalloc(size)); }
+void* memalign(size_t alignment, size_t size) noexcept {
+  return counted(__libc_memalign(alignment, size));
 }
-
-// weft's futex, membarrier and timer calls all come through here.
-extern "C" long syscall(long number, ...) noexcept {
-  static auto* const real = reinterpret_cast<long (*)(long, ...)>(dlsym(RTLD_NEXT, "syscall"));
-  ++system_calls;
-  std::va_list list;
-  va_start(list, number);
-  std::array<long, 6> a{};
-  for (long& argument : a) argument = va_arg(list, long);
-  va_end(list);
-  return real(number, a[0], a[1], a[2], a[3], a[4], a[5]);
+void* aligned_alloc(size_t alignment, size_t size) noexcept { return memalign(alignment, size); }
+int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
+  *block = memalign(alignment, size);
+  return *block != nullptr ? 0 : ENOMEM;
+}
+void free(void* block) noexcept { __libc_free(counted(block)); }
 }
 // NOLINTEND(bugprone-reserved-identifier, readability-*)
 
@@ -86,28 +101,113 @@ std::int64_t bytes_for_each_parked(Runtime& runtime, int count) {
   });
 }
 
-TEST(HotPaths, NeitherAllocateNorMakeSystemCalls) {
-  const auto exercise = [] {
-    const Chan<int> there;
-    const Chan<int> back(1);
-    go([=] {
-      for (const int value : there) back.send(value);
-    });
-    const auto round = [&] {
+// From a goroutine: warms the hot paths up, and gives `watch` a function that runs them.
+template <typename Watch>
+void with_hot_paths(Watch watch) {
+  const Chan<int> there;
+  const Chan<int> back(1);
+  go([=] {
+    for (const int value : there) back.send(value);
+  });
+  const auto rounds = [&](int count) {
+    for (int i = 0; i < count; ++i) {
       there.send(1);
       select(on_recv(back, [](std::optional<int>) {}), on_timeout(1h, [] {}));
       go([] {});
       yield();
-    };
-    for (int i = 0; i < 1000; ++i) round();
-    allocations = 0;
-    system_calls = 0;
-    for (int i = 0; i < 20'000; ++i) round();
-    const std::pair counts(allocations, system_calls);
-    there.close();
-    return counts;
+    }
   };
-  EXPECT_EQ(run(exercise, kOneThread), std::pair(0, 0));
+  rounds(1000);
+  watch([&] { rounds(20'000); });
+  there.close();
+}
+
+template <typename Body>
+int allocator_calls_in(Body body) {
+  const int before = allocator_calls;
+  body();
+  return allocator_calls - before;
+}
+
+TEST(HotPaths, NeverCallTheAllocator) {
+  const auto watch = [](auto hot_paths) { EXPECT_EQ(allocator_calls_in(hot_paths), 0); };
+  run([&] { with_hot_paths(watch); }, kOneThread);
+}
+
+TEST(HotPaths, AnyCallOfTheAllocatorWouldBeSeen) {
+  using Allocate = void* (*)();
+  const auto ways = std::to_array<Allocate>({
+      [] { return malloc(8); },
+      [] { return calloc(1, 8); },
+      [] { return reallocarray(nullptr, 1, 8); },
+      [] { return aligned_alloc(64, 64); },
+      [] { return memalign(64, 64); },
+      [] { return valloc(8); },
+      [] { return pvalloc(8); },
+      [] {
+        void* block = nullptr;
+        return posix_memalign(&block, 64, 64) == 0 ? block : nullptr;
+      },
+  });
+  // So that the compiler cannot drop a pair of calls.
+  const auto kept = [](void* block) {
+    void* volatile hidden = block;
+    return hidden;
+  };
+  for (const Allocate& way : ways) {
+    EXPECT_EQ(allocator_calls_in([&] { free(kept(way())); }), 2) << &way - ways.data();
+  }
+  constexpr std::align_val_t kWide{256};
+  EXPECT_EQ(allocator_calls_in([&] { operator delete(kept(operator new(8))); }), 2);
+  EXPECT_EQ(allocator_calls_in([&] { operator delete(kept(operator new(8, kWide)), kWide); }), 2);
+}
+
+// Names the first system call in the watched part of `scenario`, or returns "none". The scenario is
+// a goroutine of a child process. It passes that part to its argument, which does not return.
+template <typename Scenario>
+std::string first_system_call(Scenario scenario) {
+  struct Seen {
+    bool finished;
+    int number;
+    void* address;
+  };
+  static auto* const seen = static_cast<Seen*>(
+      mmap(nullptr, sizeof(Seen), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+  *seen = {};
+  const auto watch = [](auto part) {
+    trap_system_calls([](int, siginfo_t* call, void*) {
+      *seen = {.finished = false, .number = call->si_syscall, .address = call->si_call_addr};
+      _exit(0);
+    });
+    part();
+    seen->finished = true;
+    _exit(0);
+  };
+  const pid_t child = fork();
+  if (child == 0) {
+    run([&] { scenario(watch); }, kOneThread);
+    _exit(1);
+  }
+  int status = 0;
+  check(child > 0 && waitpid(child, &status, 0) == child && status == 0, "the child failed");
+  if (seen->finished) return "none";
+  Dl_info place{};
+  dladdr(seen->address, &place);
+  return "number " + std::to_string(seen->number) + " in " +
+         (place.dli_sname != nullptr ? place.dli_sname : "an unnamed function");
+}
+
+TEST(HotPaths, MakeNoSystemCall) {
+  if (first_system_call([](auto watch) { watch(std::chrono::steady_clock::now); }) != "none") {
+    GTEST_SKIP() << "the vDSO cannot read this machine's clock, so that takes a system call";
+  }
+  EXPECT_EQ(first_system_call([](auto watch) { with_hot_paths(watch); }), "none");
+}
+
+TEST(HotPaths, AnySystemCallWouldBeSeenAndNamed) {
+  EXPECT_EQ(first_system_call([](auto watch) { watch([] {}); }), "none");
+  EXPECT_EQ(first_system_call([](auto watch) { watch(getppid); }),
+            "number " + std::to_string(SYS_getppid) + " in getppid");
 }
 
 TEST(Memory, AGoroutineThatHasNotStartedCostsAtMost192Bytes) {
