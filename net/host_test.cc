@@ -38,7 +38,10 @@ void expect_read_after_waiting(const Pair& pair) {
   EXPECT_EQ(must(read_some(pair.server)), "x");
 }
 
+// Rounds pass only while their loop has a CPU, and all of them take seconds of it: hundreds of
+// times the gap between sysmon's polls.
 TEST_P(Hosts, BusyProcessorsDoNotStarveASocket) {
+  constexpr int kMostRounds = internal::kTsan ? 100'000 : 1'000'000;
   for (const auto& stay_busy : {std::function<void()>(yield), std::function<void()>([] {})}) {
     on_goroutine([&] {
       const Pair pair;
@@ -50,7 +53,12 @@ TEST_P(Hosts, BusyProcessorsDoNotStarveASocket) {
       for (int i = 0; i < procs(); ++i) {
         group.go([&] {
           if (++busy == procs()) must(pair.client.write("x"));
-          while (!served) stay_busy();
+          int rounds = 0;
+          for (; !served && rounds < kMostRounds; ++rounds) {
+            for (std::atomic<int> work = 0; work < 300;) ++work;
+            stay_busy();
+          }
+          EXPECT_LT(rounds, kMostRounds);
         });
       }
       group.wait();
@@ -72,8 +80,8 @@ TEST_P(Hosts, SocketsGoOnWhenTheThreadThatWasPollingBlocks) {
     const std::jthread outsider([&] { must(pairs[0].client.write("x")); });
     must(read_some(pairs[0].server));
     must(pairs[1].client.write("y"));
-    eventfd_t value = 0;
-    EXPECT_EQ(eventfd_read(gate, &value), 0);
+    pollfd opened{.fd = gate, .events = POLLIN, .revents = 0};
+    EXPECT_EQ(poll(&opened, 1, 30'000), 1) << "the other reader never ran";
     group.wait();
     close(gate);
   });

@@ -2,10 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <atomic>
 #include <chrono>
+#include <ostream>
 #include <thread>
-#include <vector>
 
 #include "weft/channel/chan.h"
 #include "weft/runtime/runtime.h"
@@ -19,37 +20,37 @@ using std::chrono::steady_clock;
 using std::chrono_literals::operator""ms;
 using std::chrono_literals::operator""us;
 
-void ping_pong_until(const std::atomic<bool>& done) {
+void ping_pong(Hog& hog) {
   const Chan<int> ball;
   go([ball] {
     while (ball.recv()) {
     }
   });
-  while (!done) ball.send(0);
+  while (hog.goes_on()) ball.send(0);
   ball.close();
 }
 
-void spawn_chain_until(const std::atomic<bool>& done) {
-  if (!done) go([&] { spawn_chain_until(done); });
+void spawn_chain(Hog& hog) {
+  if (hog.goes_on()) go([&] { spawn_chain(hog); });
 }
 
-void yield_until(const std::atomic<bool>& done) {
+void keep_yielding(Hog& hog) {
   go_and_wait(3, [&](int) {
-    while (!done) yield();
+    while (hog.goes_on()) yield();
   });
 }
 
-void never_wait_until(const std::atomic<bool>& done) {
+void never_wait(Hog& hog) {
   const Chan<int> buffer(1);
-  while (!done) {
+  while (hog.goes_on()) {
     buffer.send(0);
     buffer.recv();
   }
 }
 
-void keep_timers_due_until(const std::atomic<bool>& done) {
+void keep_timers_due(Hog& hog) {
   go_and_wait(2, [&](int) {
-    while (!done) {
+    while (hog.goes_on()) {
       sleep_for(1us);
       compute_for(50us);
     }
@@ -59,58 +60,94 @@ void keep_timers_due_until(const std::atomic<bool>& done) {
 // One thread, so that no retake can come to a bystander's rescue.
 constexpr Options kAlone = {.procs = 1, .max_threads = 1};
 
-class Bystander : public testing::TestWithParam<void (*)(const std::atomic<bool>&)> {
- protected:
-  std::atomic<bool> done_ = false;
+// From a goroutine. What another thread starts goes to the global queue.
+template <typename Body>
+void go_from_outside(Runtime& runtime, Body body) {
+  std::thread([&] { runtime.go(body); }).join();
+}
+
+struct Load {
+  const char* name;
+  void (*work)(Hog&);
+  int most_rounds = Hog::kManySlices;
+
+  friend std::ostream& operator<<(std::ostream& out, const Load& load) { return out << load.name; }
 };
-INSTANTIATE_TEST_SUITE_P(Beside, Bystander,
-                         testing::Values(ping_pong_until, spawn_chain_until, yield_until,
-                                         never_wait_until, keep_timers_due_until));
+
+constexpr std::array<Load, 5> kLoads = {{
+    {"PingPong", ping_pong},
+    {"ASpawnChain", spawn_chain},
+    {"Yields", keep_yielding, 20'000},  // Each ends a slice, with no help from sysmon.
+    {"CallsThatNeverWait", never_wait},
+    {"DueTimers", keep_timers_due, Hog::kManySlices / 10},  // Its rounds are long.
+}};
+
+class Bystander : public testing::TestWithParam<Load> {
+ protected:
+  Hog hog_{GetParam().most_rounds};
+};
+INSTANTIATE_TEST_SUITE_P(Beside, Bystander, testing::ValuesIn(kLoads),
+                         testing::PrintToStringParamName());
 
 TEST_P(Bystander, InTheLocalQueueRuns) {
   run(
       [&] {
-        go([&] { done_ = true; });
-        go([&] { GetParam()(done_); });
+        go([&] { hog_.stop(); });
+        go([&] { GetParam().work(hog_); });
       },
       kAlone);
-  EXPECT_TRUE(done_);
+  EXPECT_TRUE(hog_.gave_way());
 }
 
 TEST_P(Bystander, InTheGlobalQueueRunsAndWakesFromASleep) {
   {
     Runtime runtime(kAlone);
-    runtime.go([&] { GetParam()(done_); });
-    runtime.go([&] {
-      sleep_for(2ms);
-      done_ = true;
+    runtime.run([&] {
+      go_from_outside(runtime, [&] {
+        sleep_for(2ms);
+        hog_.stop();
+      });
+      GetParam().work(hog_);
     });
   }
-  EXPECT_TRUE(done_);
+  EXPECT_TRUE(hog_.gave_way());
+}
+
+// Each round ends a slice.
+TEST(Fairness, TheGlobalQueueHasATurnInEvery61Slices) {
+  Hog hog(61 + 4);
+  Runtime runtime(kAlone);
+  runtime.run([&] {
+    go_from_outside(runtime, [&] { hog.stop(); });
+    keep_yielding(hog);
+  });
+  EXPECT_TRUE(hog.gave_way());
 }
 
 // Each of the counted turns comes after a whole slice of the others'.
 TEST(Fairness, TheGlobalQueueWaitsForFewLongSlices) {
-  for (const auto work_until : {ping_pong_until, spawn_chain_until, never_wait_until}) {
-    std::atomic<bool> done = false;
+  for (const auto work : {ping_pong, spawn_chain, never_wait}) {
+    Hog hog;
     int turns = 0;
     Runtime runtime(kAlone);
     runtime.run([&] {
-      std::thread([&] { runtime.go([&] { done = true; }); }).join();
-      go([&] { work_until(done); });
-      for (; !done; ++turns) yield();
+      go_from_outside(runtime, [&] { hog.stop(); });
+      go([&] { work(hog); });
+      for (; hog.goes_on(); ++turns) yield();
     });
+    EXPECT_TRUE(hog.gave_way());
     EXPECT_LE(turns, 3);
   }
 }
 
 TEST(Fairness, ALongSliceIsCountedAsAPreemption) {
-  std::atomic<bool> done = false;
+  Hog hog;
   Runtime runtime({.procs = 1});
   runtime.run([&] {
-    go([&] { done = true; });
-    never_wait_until(done);
+    go([&] { hog.stop(); });
+    never_wait(hog);
   });
+  EXPECT_TRUE(hog.gave_way());
   EXPECT_GE(runtime.stats().preemptions + runtime.stats().handoffs, 1U);
 }
 
@@ -118,27 +155,33 @@ class Scheduling : public WithProcs {};
 WEFT_WITH_1_2_AND_8_PROCS(Scheduling);
 
 TEST_P(Scheduling, AWokenGoroutineLeavesRunnextWhileItsWakerSpins) {
-  std::atomic<bool> woke = false;
+  Hog hog;
   const Stats stats = run(
       [&] {
         const Chan<int> wake;
-        go([&, wake] { woke = wake.recv().has_value(); });
+        go([&, wake] {
+          wake.recv();
+          hog.stop();
+        });
         yield();
         wake.send(0);
-        spin_until(woke);
+        hog.spin();
         return weft::stats();
       },
       options());
+  EXPECT_TRUE(hog.gave_way());
   EXPECT_GE(stats.steals + stats.preemptions + stats.handoffs, 1U);
 }
 
 TEST_P(Scheduling, EveryProcessorGetsWorkWithNoHelpFromARetake) {
+  Hog hog(GetParam() * Hog::kManySlices);
   std::atomic<int> arrived = 0;
   const auto meet = [&](int) {
-    for (++arrived; arrived < GetParam();) std::this_thread::yield();
+    if (++arrived == GetParam()) hog.stop();
+    hog.spin();
   };
   run([&] { go_and_wait(GetParam(), meet); }, {.procs = GetParam(), .max_threads = GetParam()});
-  EXPECT_EQ(arrived, GetParam());
+  EXPECT_TRUE(hog.gave_way());
 }
 
 TEST_P(Scheduling, APingPongPairWakesFarFewerThreadsThanItSendsMessages) {
@@ -156,31 +199,31 @@ TEST_P(Scheduling, APingPongPairWakesFarFewerThreadsThanItSendsMessages) {
 }
 
 TEST_P(Scheduling, ABystanderRunsWhileEveryProcessorLoopsOnShortBlockingCalls) {
-  std::atomic<bool> done = false;
+  Hog hog(GetParam() * Hog::kManySlices);
   run(
       [&] {
         for (int i = 0; i < GetParam(); ++i) {
           go([&] {
-            while (!done) blocking([] { return getppid(); });
+            while (hog.goes_on()) blocking([] { return getppid(); });
           });
         }
         sleep_for(2ms);
-        done = true;
+        hog.stop();
       },
       options());
-  EXPECT_TRUE(done);
+  EXPECT_TRUE(hog.gave_way());
 }
 
 TEST_P(Scheduling, ATimerFiresWhileTheProcessorThatOwnsItSpins) {
-  std::atomic<bool> done = false;
+  Hog hog;
   run(
       [&] {
-        go([&] { spin_until(done); });
+        go([&] { hog.spin(); });
         sleep_for(2ms);
-        done = true;
+        hog.stop();
       },
       options());
-  EXPECT_TRUE(done);
+  EXPECT_TRUE(hog.gave_way());
 }
 
 TEST_P(Scheduling, NoSleepEndsEarly) {

@@ -24,15 +24,25 @@ using std::chrono::steady_clock;
 using std::chrono_literals::operator""ms;
 using std::chrono_literals::operator""us;
 
-// Starts `count` goroutines that get stuck, waits until all have, and frees them.
+// Starts `count` goroutines that get stuck, waits until all have, and frees them. If the
+// goroutine that should do so never runs, a plain thread fails the test and frees them instead.
 template <typename Stick, typename Free>
 Stats outlast(Options options, int count, Stick stick, Free free) {
   std::atomic<int> stuck = 0;
+  std::atomic<bool> freed = false;
+  const auto free_once = [&] {
+    if (!freed.exchange(true)) free();
+  };
+  const std::jthread rescuer([&] {
+    EXPECT_TRUE(eventually([&] { return freed.load(); }))
+        << "the bystander stalled behind " << stuck.load() << " of " << count;
+    free_once();
+  });
   Runtime runtime(options);
   runtime.run([&] {
     go([&] {
       while (stuck < count) sleep_for(1ms);
-      free();
+      free_once();
     });
     go_and_wait(count, [&](int) {
       ++stuck;
@@ -55,8 +65,10 @@ Stats outlast_reads(Options options, int count) {
 }
 
 Stats outlast_loops(Options options, int count) {
-  std::atomic<bool> done = false;
-  return outlast(options, count, [&] { spin_until(done); }, [&] { done = true; });
+  Hog hog(count * Hog::kManySlices);
+  const Stats stats = outlast(options, count, [&] { hog.spin(); }, [&] { hog.stop(); });
+  EXPECT_TRUE(hog.gave_way());
+  return stats;
 }
 
 // A loop that sleeps in a page fault, or on a sanitizer's lock, may lose its P as if blocked.
@@ -113,6 +125,17 @@ TEST_P(OnOneProcessor, ALoopOfCallsThatNeverWaitStallsNobody) {
   EXPECT_GE(outlast(options(), 1, stick, [&] { done = true; }).preemptions, 1U);
 }
 
+// For goroutines that nothing could free if they stalled.
+template <typename Body>
+void finish_or_die(Runtime& runtime, Body body) {
+  std::atomic<bool> finished = false;
+  runtime.go([&] {
+    body();
+    finished = true;
+  });
+  check(eventually([&] { return finished.load(); }), "the goroutines stalled");
+}
+
 template <int Instance>
 int slow_static() {
   static const int value = [] {
@@ -123,13 +146,15 @@ int slow_static() {
 }
 
 TEST(Retake, AWaitInAStaticInitialiserEnds) {
-  run([] { go_and_wait(10, [](int) { EXPECT_EQ(slow_static<0>(), 7); }); }, {.procs = 1});
+  Runtime runtime({.procs = 1});
+  finish_or_die(runtime, [] { go_and_wait(10, [](int) { EXPECT_EQ(slow_static<0>(), 7); }); });
 }
 
 TEST(Retake, ThreadsAreKeptInReserveForTheGoroutineThatAllTheOthersAreBlockedOn) {
   const auto crowd = [] {
-    run([] { go_and_wait(60, [](int) { check(slow_static<1>() == 7, "wrong value"); }); },
-        {.procs = 1, .max_threads = 6});
+    Runtime runtime({.procs = 1, .max_threads = 6});
+    finish_or_die(
+        runtime, [] { go_and_wait(60, [](int) { check(slow_static<1>() == 7, "wrong value"); }); });
     _exit(0);
   };
   EXPECT_EXIT(crowd(), testing::ExitedWithCode(0), "^(weft: warning: [^\n]*max_threads[^\n]*\n)?$");
@@ -147,7 +172,7 @@ TEST(Retake, TheReserveIsLentWhenOnlyANewGoroutineCanFreeTheOthers) {
       });
     }
     check(eventually([&] { return runtime.stats().handoffs == 8; }), "a reader never started");
-    runtime.run([&] { close(ends[1]); });
+    finish_or_die(runtime, [&] { close(ends[1]); });
     _exit(0);
   };
   EXPECT_EXIT(crowd(), testing::ExitedWithCode(0), one_warning("max_threads"));

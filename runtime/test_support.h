@@ -1,6 +1,8 @@
 // What the runtime's tests share.
 //
-// They show progress by ending: a stalled goroutine hangs its test. Speed is for the benchmarks.
+// A test of progress ends by itself and asserts on a count: what keeps a P busy is a Hog, which has
+// only so many rounds. Where threads block there is nothing to count, so a plain thread gives up on
+// them through eventually(). Speed is for the benchmarks.
 
 #ifndef WEFT_RUNTIME_TEST_SUPPORT_H_
 #define WEFT_RUNTIME_TEST_SUPPORT_H_
@@ -57,6 +59,44 @@ inline void spin_until(const std::atomic<bool>& flag) {
   while (!flag.load()) {
   }
 }
+
+// Counts the rounds of loops that keep Ps busy until a bystander stops them. Rounds pass only while
+// the loops have a CPU, so a crowded machine does not use them up.
+class Hog {
+ public:
+  // Seconds of CPU, or hundreds of time slices: ample even if sysmon is kept waiting.
+  static constexpr int kManySlices = 1'000'000;
+
+  explicit Hog(int most_rounds = kManySlices) : most_rounds_(most_rounds) {}
+
+  // The loops' condition. It calls neither weft nor the kernel. Most rounds are as quick as the
+  // loop makes them; one in 64 does some work, so that no build can run through them all at once.
+  bool goes_on() {
+    if (stopped_) return false;
+    const int round = ++rounds_;
+    if (round % 64 == 0) {
+      for (std::atomic<int> i = 0; i < (kTsan ? 2'000 : 20'000);) ++i;
+    }
+    return round < most_rounds_;
+  }
+
+  void spin() {
+    while (goes_on()) {
+    }
+  }
+
+  void stop() { stopped_ = true; }
+
+  testing::AssertionResult gave_way() const {
+    return testing::AssertionResult(rounds_ < most_rounds_)
+           << "the bystander waited for " << rounds_.load() << " rounds, of " << most_rounds_;
+  }
+
+ private:
+  const int most_rounds_;
+  std::atomic<int> rounds_ = 0;
+  std::atomic<bool> stopped_ = false;
+};
 
 // Polls from a plain thread, for what no event announces. False after half a minute.
 template <typename Condition>
