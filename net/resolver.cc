@@ -14,11 +14,11 @@
 #include <utility>
 #include <vector>
 
+#include "weft/base/lock.h"
 #include "weft/channel/chan.h"
 #include "weft/channel/select.h"
 #include "weft/net/errors.h"
 #include "weft/runtime/runtime.h"
-#include "weft/sync/mutex.h"
 
 namespace weft::internal {
 namespace {
@@ -61,7 +61,7 @@ struct Query {
   const Chan<bool> done;  // Closed once `answer` is final.
   Addresses answer = absl::ResourceExhaustedError("no thread or memory for the look-up");
 
-  // Under the Resolver's mutex.
+  // Under the Resolver's lock.
   int callers = 0;
   bool begun = false;
 };
@@ -97,19 +97,19 @@ class Resolver {
 
   std::shared_ptr<Query> join(const std::string& host) {
     const auto fresh = std::make_shared<Query>(host);
-    const std::lock_guard guard(mutex_);
+    const std::lock_guard guard(lock_);
     const std::shared_ptr<Query>& query = queries_.try_emplace(host, fresh).first->second;
     ++query->callers;
     return query;
   }
 
   void abandon(Query& query) {
-    const std::lock_guard guard(mutex_);
+    const std::lock_guard guard(lock_);
     if (--query.callers == 0 && !query.begun) queries_.erase(query.host);
   }
 
   bool claim(Query& query) {
-    const std::lock_guard guard(mutex_);
+    const std::lock_guard guard(lock_);
     return !std::exchange(query.begun, true);
   }
 
@@ -137,7 +137,7 @@ class Resolver {
 
   void finish(const Query& query) {
     {
-      const std::lock_guard guard(mutex_);
+      const std::lock_guard guard(lock_);
       queries_.erase(query.host);
     }
     free_place();
@@ -147,7 +147,7 @@ class Resolver {
   void free_place() { places_.recv(); }
 
   const Chan<bool> places_{kMostLookUps};  // Holds a value for each place that is taken.
-  Mutex mutex_;
+  Lock lock_;  // A Mutex could be handed to a goroutine that has no thread to run on.
   std::map<std::string, std::shared_ptr<Query>> queries_;  // Those that run, or have a caller.
 };
 
