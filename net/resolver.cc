@@ -52,6 +52,12 @@ WEFT_OPAQUE Addresses ask_system(const std::string& host, int flags) {
   return found;
 }
 
+// Copies of a Status count their references inside Abseil, where ThreadSanitizer may not see it.
+Addresses unshared(const Addresses& answer) {
+  if (answer.ok()) return answer;
+  return absl::Status(answer.status().code(), answer.status().message());
+}
+
 // One call of the system's resolver. Each of its callers waits for a place too, and the first to
 // get one begins it, so it depends on no caller in particular.
 struct Query {
@@ -79,7 +85,7 @@ class Resolver {
       }
       outcome = wait(*query, nullptr, limit);
     }
-    if (outcome == Outcome::kAnswer) return query->answer;
+    if (outcome == Outcome::kAnswer) return unshared(query->answer);
     abandon(*query);
     return outcome == Outcome::kStop ? stopped_status() : timed_out_status();
   }
