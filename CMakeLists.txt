@@ -31,7 +31,10 @@ if(NOT TARGET absl::base)
   find_package(absl CONFIG QUIET)
 endif()
 if(TARGET absl::base)
-  weft_library(weft FOLDERS sched fiber runtime net HEADERS weft.h)
+  weft_library(weft HEADERS weft.h FOLDERS
+    base/os sched sched/poll sched/timers sysmon
+    runtime runtime/debug runtime/goroutine runtime/threads net
+  )
   target_link_libraries(weft_weft PUBLIC
     weft::base
     absl::function_ref

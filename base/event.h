@@ -1,4 +1,4 @@
-// A doorbell for one thread: any thread posts, and the owner waits.
+// A wake-up for one thread: any thread posts, and the owner waits.
 //
 // A post is remembered until a wait consumes it; several posts may merge into one. A post happens
 // before the wait that consumes it, and the owner may then destroy the event. Async-signal-safe.

@@ -49,7 +49,7 @@ TimePoint end_of_one_sleep(TimePoint deadline) {
 }  // namespace
 
 std::atomic<bool> membarrier_enabled{false};
-std::atomic<std::uint64_t> idle_census{0};
+std::atomic<std::uint64_t> idle_threads{0};
 
 bool enable_light_fences() {
   if (!membarrier_enabled.load() && membarrier(MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)) {

@@ -132,11 +132,11 @@ class [[gnu::visibility("default")]] ThreadSlot {
 };
 
 // The low half counts idle threads; the high half counts the times that one stopped being idle.
-extern std::atomic<std::uint64_t> idle_census;
+extern std::atomic<std::uint64_t> idle_threads;
 
-inline void enter_idle() { idle_census.fetch_add(1); }
-inline void leave_idle() { idle_census.fetch_add((std::uint64_t{1} << 32) - 1); }
-inline std::uint64_t read_idle_census() { return idle_census.load(); }
+inline void enter_idle() { idle_threads.fetch_add(1); }
+inline void leave_idle() { idle_threads.fetch_add((std::uint64_t{1} << 32) - 1); }
+inline std::uint64_t read_idle_threads() { return idle_threads.load(); }
 
 }  // namespace native_build
 }  // namespace weft::internal::seam

@@ -18,7 +18,7 @@
 #include "weft/base/clock.h"
 #include "weft/base/event.h"
 #include "weft/base/futex.h"
-#include "weft/base/idle_census.h"
+#include "weft/base/idle_threads.h"
 #include "weft/base/lock.h"
 #include "weft/base/sandbox_testing.h"
 #include "weft/base/waiter.h"
@@ -159,20 +159,20 @@ TEST(Waiter, AWakeMayComeBeforeThePark) {
 
 TEST(Waiter, CanParkAgainAfterATimeoutAndThenCountsAsIdle) {
   Waiter waiter;
-  const IdleCensus before = IdleCensus::read();
+  const IdleThreads before = IdleThreads::read();
   const TimePoint deadline = now() + 2ms;
   EXPECT_FALSE(waiter.park_until(deadline, {}));
   EXPECT_GE(now(), deadline);
-  EXPECT_EQ(IdleCensus::read(), before);
+  EXPECT_EQ(IdleThreads::read(), before);
 
   std::thread waker([&] {
-    yield_until([] { return IdleCensus::read().idle_threads() == 1; });
+    yield_until([] { return IdleThreads::read().count() == 1; });
     waiter.wake();
   });
   EXPECT_TRUE(waiter.park_until(kNever, {}));
   waker.join();
-  EXPECT_EQ(IdleCensus::read().idle_threads(), 0U);
-  EXPECT_NE(IdleCensus::read(), before);
+  EXPECT_EQ(IdleThreads::read().count(), 0);
+  EXPECT_NE(IdleThreads::read(), before);
 }
 
 TEST(Waiter, SeesWhatItsWakerWroteAndMayThenBeDestroyed) {

@@ -22,7 +22,7 @@
 
 #include "weft/base/atomic.h"
 #include "weft/base/futex.h"
-#include "weft/base/idle_census.h"
+#include "weft/base/idle_threads.h"
 
 namespace weft::internal {
 

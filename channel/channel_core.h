@@ -74,7 +74,7 @@ class Offer {
 
 // The offer of a sender that waits. A receiver takes it, or leaves what its move threw.
 template <typename T>
-struct Tender {
+struct PendingSend {
   void rethrow_failure() {
     if (failure != nullptr) [[unlikely]] {
       std::rethrow_exception(std::exchange(failure, nullptr));
@@ -87,7 +87,7 @@ struct Tender {
 
 // A blocked send or receive.
 struct ChannelNode : WaitNode {
-  Shared<void*> item = nullptr;  // A sender's Tender<T>, or a receiver's empty std::optional<T>.
+  Shared<void*> item = nullptr;  // A sender's PendingSend<T>, or a receiver's empty std::optional<T>.
   Shared<Transfer> transfer = Transfer::kPending;
   Shared<bool> borrows_core = false;  // If so, whoever wakes it with kPending makes it an owner.
 };
@@ -156,10 +156,10 @@ class ChannelCore {
     if (const Transfer transfer = offer(item, woken); transfer != Transfer::kPending) {
       return transfer == Transfer::kDone;
     }
-    Tender<T> tender{item};
-    ChannelNode node{{}, &tender};
+    PendingSend<T> pending{item};
+    ChannelNode node{{}, &pending};
     senders_.wait(node, guard, {kSending, this});
-    tender.rethrow_failure();
+    pending.rethrow_failure();
     return node.transfer.get() == Transfer::kDone;
   }
 
@@ -188,10 +188,10 @@ class ChannelCore {
   }
 
   ChanStatus send_within(Offer<T> item, WaitLimit limit) {
-    Tender<T> tender{item};
-    const ChanStatus status = transfer_within(limit, senders_, &tender, kSending,
+    PendingSend<T> pending{item};
+    const ChanStatus status = transfer_within(limit, senders_, &pending, kSending,
                                               [&](WakeList& woken) { return offer(item, woken); });
-    tender.rethrow_failure();
+    pending.rethrow_failure();
     return status;
   }
 
@@ -342,13 +342,13 @@ class ChannelCore {
   template <typename Accept>
   [[gnu::always_inline]] bool serve_sender(WakeList& woken, Accept accept) {
     while (ChannelNode* sender = claim(senders_, woken)) {
-      Tender<T>& tender = *static_cast<Tender<T>*>(sender->item.get());
+      PendingSend<T>& pending = *static_cast<PendingSend<T>*>(sender->item.get());
       sender->transfer.set(Transfer::kDone);
       try {
-        accept(tender.offer);
+        accept(pending.offer);
         return true;
       } catch (...) {
-        tender.failure = std::current_exception();
+        pending.failure = std::current_exception();
       }
     }
     return false;

@@ -106,7 +106,7 @@ class SendCase : public ChannelCase<T> {
   SendCase(ChannelCore<T>* channel, Value&& value)
       : ChannelCase<T>(channel, channel != nullptr ? &channel->senders() : nullptr) {
     if constexpr (SentInPlace<Value>) {
-      tender_.offer = Offer<T>(std::addressof(value));
+      pending_.offer = Offer<T>(std::addressof(value));
     } else {
       copy_.emplace(std::forward<Value>(value));
     }
@@ -118,19 +118,19 @@ class SendCase : public ChannelCase<T> {
   // A send that throws has fired, just as when a receiver makes the move.
   Transfer attempt(WakeList& woken) final {
     try {
-      return this->channel()->offer(tender().offer, woken);
+      return this->channel()->offer(pending().offer, woken);
     } catch (...) {
-      tender_.failure = std::current_exception();
+      pending_.failure = std::current_exception();
       return Transfer::kDone;
     }
   }
   void* prepare() final {
     this->own_channel();
-    return &tender();
+    return &pending();
   }
   void own_arguments() final {
     this->own_channel();
-    if (!copy_) tender_.offer.move_to(copy_);
+    if (!copy_) pending_.offer.move_to(copy_);
   }
 
   static constexpr bool kFiresOnce = true;
@@ -139,18 +139,18 @@ class SendCase : public ChannelCase<T> {
   template <typename Handler>
   decltype(auto) deliver(Handler& handler, Transfer transfer) {
     if (transfer == Transfer::kClosed) throw_send_on_closed();
-    tender_.rethrow_failure();
+    pending_.rethrow_failure();
     return std::invoke(handler);
   }
 
  private:
   // Taken afresh, since the case may have moved.
-  Tender<T>& tender() {
-    if (copy_) tender_.offer = Offer<T>(std::addressof(*copy_));
-    return tender_;
+  PendingSend<T>& pending() {
+    if (copy_) pending_.offer = Offer<T>(std::addressof(*copy_));
+    return pending_;
   }
 
-  Tender<T> tender_{Offer<T>(static_cast<T*>(nullptr))};
+  PendingSend<T> pending_{Offer<T>(static_cast<T*>(nullptr))};
   std::optional<T> copy_;
 };
 

@@ -9,27 +9,33 @@
 #include <utility>
 
 #include "weft/base/lock.h"
-#include "weft/runtime/carrier.h"
-#include "weft/runtime/core.h"
+#include "weft/sched/machine.h"
 #include "weft/runtime/runtime.h"
 
 namespace weft::internal {
+namespace {
+
+absl::Status make_poller(Scheduler& scheduler) {
+  static constinit Lock lock;
+  const std::lock_guard guard(lock);
+  if (scheduler.poller_slot().source() != nullptr) return absl::OkStatus();
+  auto poller = std::make_unique<EpollPoller>();
+  if (poller->error() != 0) return errno_status(poller->error());
+  const InsideScheduler inside;
+  scheduler.install(std::move(poller));
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<EpollPoller*> current_poller() {
-  Carrier* const carrier = Carrier::current();
-  if (carrier == nullptr) return nullptr;
-  EventSource* source = carrier->scheduler().poll_seat().source();
-  if (source == nullptr) [[unlikely]] {
-    int error = 0;
-    const auto make = [&]() -> std::shared_ptr<EventSource> {
-      auto poller = std::make_shared<EpollPoller>();
-      error = poller->error();
-      return error == 0 ? poller : nullptr;
-    };
-    source = carrier->core().event_source(make).get();
-    if (source == nullptr) return errno_status(error);
+  Machine* const machine = Machine::current();
+  if (machine == nullptr) return nullptr;
+  const PollerSlot& slot = machine->scheduler().poller_slot();
+  if (slot.source() == nullptr) [[unlikely]] {
+    if (absl::Status status = make_poller(machine->scheduler()); !status.ok()) return status;
   }
-  return static_cast<EpollPoller*>(source);
+  return static_cast<EpollPoller*>(slot.source());
 }
 
 int probe(int fd, Direction direction) {
@@ -47,11 +53,11 @@ bool RuntimeHost::is_ready(int fd, Direction direction) {
   return system_call([&] { return probe(fd, direction); }) != -EAGAIN;
 }
 
-void RuntimeHost::shield() {
+void RuntimeHost::enter_scheduler() {
   if (Machine* machine = Machine::current()) machine->enter();
 }
 
-void RuntimeHost::unshield() {
+void RuntimeHost::leave_scheduler() {
   if (Machine* machine = Machine::current()) machine->leave();
 }
 
@@ -64,7 +70,7 @@ class Descriptor::Pool {
  public:
   static Pooled* take() {
     {
-      const InsideRuntime inside;
+      const InsideScheduler inside;
       const std::lock_guard guard(lock_);
       if (free_ != nullptr) return std::exchange(free_, free_->next_free);
     }
@@ -72,7 +78,7 @@ class Descriptor::Pool {
   }
 
   static void give(Pooled* pooled) {
-    const InsideRuntime inside;
+    const InsideScheduler inside;
     const std::lock_guard guard(lock_);
     pooled->next_free = std::exchange(free_, pooled);
   }
@@ -83,6 +89,15 @@ class Descriptor::Pool {
 };
 
 Descriptor::Descriptor(int fd) : pooled_(Pool::take()) { state().open(fd); }
+
+std::shared_ptr<Descriptor> Descriptor::adopt(int fd) {
+  try {
+    return std::make_shared<Descriptor>(fd);
+  } catch (...) {
+    system_call([fd] { return ::close(fd); });
+    throw;
+  }
+}
 
 Descriptor::~Descriptor() {
   close();

@@ -17,10 +17,10 @@
 #include "weft/net/address.h"
 #include "weft/net/errors.h"
 #include "weft/net/socket_file.h"
-#include "weft/sched/epoll_poller.h"
-#include "weft/sched/poll_bell.h"
-#include "weft/sched/poll_state.h"
-#include "weft/sched/syscall.h"
+#include "weft/sched/poll/epoll_poller.h"
+#include "weft/sched/poll/event_fd.h"
+#include "weft/sched/poll/poll_state.h"
+#include "weft/base/os/syscall.h"
 
 namespace weft::internal {
 
@@ -36,9 +36,9 @@ inline WaitLimit limit_of(const std::stop_token& stop, TimePoint deadline = kNev
 int probe(int fd, Direction direction);
 
 struct RuntimeHost {
-  using Bell = PollBell;
-  static void shield();
-  static void unshield();
+  using Wakeup = EventFd;
+  static void enter_scheduler();
+  static void leave_scheduler();
   static void await(Event& event);
   static bool is_ready(int fd, Direction direction);
 };
@@ -47,8 +47,9 @@ struct RuntimeHost {
 // give only the cause.
 class Descriptor {
  public:
-  // Takes `fd` over.
+  // Both take `fd` over. If it runs out of memory, adopt() closes it.
   explicit Descriptor(int fd);
+  static std::shared_ptr<Descriptor> adopt(int fd);
   ~Descriptor();
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;

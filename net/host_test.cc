@@ -17,7 +17,7 @@
 
 #include "weft/net/open.h"
 #include "weft/net/test_support.h"
-#include "weft/sched/epoll_poller.h"
+#include "weft/sched/poll/epoll_poller.h"
 
 namespace weft::net {
 namespace {

@@ -12,7 +12,6 @@
 #include <string>
 
 #include "weft/net/naming.h"
-#include "weft/net/owned_fd.h"
 
 namespace weft::internal {
 namespace {
@@ -31,7 +30,7 @@ Opened open_socket(int family, int type) {
       system_call([&] { return socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0); });
   if (fd < 0) return errno_status(error_of(fd));
 
-  auto descriptor = OwnedFd(static_cast<int>(fd)).into_descriptor();
+  auto descriptor = Descriptor::adopt(static_cast<int>(fd));
   absl::Status status;
   if (family == AF_INET6) status.Update(descriptor->set_option(IPPROTO_IPV6, IPV6_V6ONLY, 0));
   if (type == SOCK_DGRAM) status.Update(descriptor->set_option(SOL_SOCKET, SO_BROADCAST, 1));

@@ -1,5 +1,5 @@
 // A handler may not touch a channel, so it only counts the signal and wakes the relays. A relay is
-// a thread that sleeps outside the idle census, so that an awaited signal is never a deadlock.
+// a thread that never counts as idle, so that an awaited signal is never a deadlock.
 
 #include "weft/net/signal_watch.h"
 
@@ -19,7 +19,7 @@
 #include "weft/base/atomic.h"
 #include "weft/base/futex.h"
 #include "weft/runtime/runtime.h"
-#include "weft/runtime/signals.h"
+#include "weft/base/os/signals.h"
 
 namespace weft::net {
 namespace {

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "weft/net/test_support.h"
-#include "weft/runtime/dump_signal.h"
-#include "weft/runtime/signals.h"
+#include "weft/runtime/debug/dump_signal.h"
+#include "weft/base/os/signals.h"
 
 namespace weft::net {
 namespace {

@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <system_error>
 
-#include "weft/sched/syscall.h"
+#include "weft/base/os/syscall.h"
 
 namespace weft::internal {
 namespace {

@@ -11,7 +11,6 @@
 
 #include "weft/net/descriptor.h"
 #include "weft/net/open.h"
-#include "weft/net/owned_fd.h"
 
 namespace weft::net {
 namespace {
@@ -118,7 +117,7 @@ absl::StatusOr<Conn> Listener::accept(const std::stop_token& stop) const {
   const auto step = [&](int fd) { return accept_step(fd, peer); };
   const auto fd = listener->perform("socket accept", Direction::kRead, limit_of(stop), step);
   if (!fd.ok()) return listener->describe("accept", fd.status());
-  auto accepted = internal::OwnedFd(static_cast<int>(*fd)).into_descriptor();
+  auto accepted = Descriptor::adopt(static_cast<int>(*fd));
   accepted->address = peer;
   return Conn(std::move(accepted));
 }

@@ -5,8 +5,7 @@
 #include <system_error>
 
 #include "weft/base/tsan_view.h"
-#include "weft/runtime/carrier.h"
-#include "weft/runtime/core.h"
+#include "weft/runtime/goroutine/goroutine_machine.h"
 
 namespace weft::internal {
 namespace {
@@ -16,47 +15,49 @@ namespace {
                          " was called outside a goroutine; use weft::run or a weft::Runtime");
 }
 
-// The P that the caller may use for `core`. The caller is inside its lease.
-Processor* processor_for(const Core& core, const Carrier* carrier) {
-  return carrier != nullptr && &carrier->core() == &core ? carrier->processor() : nullptr;
+// The P that the caller may use. The caller is inside the scheduler.
+Processor* processor_for(const Scheduler& scheduler, const Machine* machine) {
+  return machine != nullptr && &machine->scheduler() == &scheduler ? machine->processor() : nullptr;
 }
 
-[[gnu::noinline]] void apply(const GoOptions& options, Goroutine& goroutine) {
-  std::unique_ptr<void, decltype(&abandon_goroutine)> undo(goroutine.closure.data(),
-                                                           &abandon_goroutine);
-  if (options.stack_limit != 0) check_stack_limit("GoOptions::stack_limit", options.stack_limit);
-  goroutine.stack_class = goroutine.core->pool().class_for(options.stack_limit);
-  if (!options.name.empty()) GoroutinePool::set_name(goroutine, options.name);
-  static_cast<void>(undo.release());
+[[gnu::noinline]] void apply(const GoOptions& options, GoroutinePool& pool, Goroutine& goroutine) {
+  try {
+    if (options.stack_limit != 0) check_stack_limit("GoOptions::stack_limit", options.stack_limit);
+    goroutine.stack_class = pool.class_for(options.stack_limit);
+    if (!options.name.empty()) GoroutinePool::set_name(goroutine, options.name);
+  } catch (...) {
+    abandon_goroutine(&pool, goroutine.closure.data());
+    throw;
+  }
 }
 
 }  // namespace
 
-Core& current_core(const char* caller) {
-  const Carrier* carrier = Carrier::current();
-  if (carrier == nullptr) throw_outside_goroutine(caller);
-  return carrier->core();
+GoroutinePool& current_pool(const char* caller) {
+  const GoroutineMachine* machine = GoroutineMachine::current();
+  if (machine == nullptr) throw_outside_goroutine(caller);
+  return machine->pool();
 }
 
-void* reserve_goroutine(Core* core, const GoOptions* options) {
-  Carrier* const carrier = Carrier::current();
-  if (core == nullptr) {
-    if (carrier == nullptr) throw_outside_goroutine("weft::go");
-    core = &carrier->core();
+void* reserve_goroutine(GoroutinePool* pool, const GoOptions* options) {
+  GoroutineMachine* const machine = GoroutineMachine::current();
+  if (pool == nullptr) {
+    if (machine == nullptr) throw_outside_goroutine("weft::go");
+    pool = &machine->pool();
   }
   const TsanHidden hidden;
   Goroutine* goroutine = nullptr;
   {
-    const InsideRuntime inside(carrier);
-    goroutine = core->pool().take(processor_for(*core, carrier));
+    const InsideScheduler inside(machine);
+    goroutine = pool->take(processor_for(pool->scheduler(), machine));
   }
   if (goroutine == nullptr) [[unlikely]] {
     throw std::system_error(std::make_error_code(std::errc::not_enough_memory),
                             "weft: out of memory or address space for a new goroutine");
   }
-  goroutine->core = core;
+  goroutine->scheduler = &pool->scheduler();
   goroutine->stack_class = kDefaultStack;
-  if (options != nullptr) apply(*options, *goroutine);
+  if (options != nullptr) apply(*options, *pool, *goroutine);
   return goroutine->closure.data();
 }
 
@@ -64,23 +65,23 @@ void start_goroutine(void* closure, Body body, std::source_location origin) noex
   Goroutine& goroutine = Goroutine::of_closure(closure);
   goroutine.readied.send();
   const TsanHidden hidden;
-  Core& core = *goroutine.core;
+  Scheduler& scheduler = *goroutine.scheduler;
   goroutine.body = body;
   goroutine.origin.store(origin, relaxed);
   goroutine.change_state(Goroutine::State::kFree, Goroutine::State::kNew);
-  goroutine.lease.leave();
+  goroutine.biased_lock.leave();
 
-  Carrier* const carrier = Carrier::current();
-  const InsideRuntime inside(carrier);
-  Processor* const processor = processor_for(core, carrier);
-  core.scheduler().count_spawn(processor);
+  Machine* const machine = Machine::current();
+  const InsideScheduler inside(machine);
+  Processor* const processor = processor_for(scheduler, machine);
+  scheduler.count_spawn(processor);
   if (processor != nullptr) [[likely]] {
-    carrier->run_next(processor, goroutine);
+    machine->run_next(processor, goroutine);
   } else {
-    trace<&Tracer::readied_elsewhere>(core.scheduler().processors().front(), goroutine);
-    const bool is_member = carrier != nullptr && &carrier->core() == &core;
-    core.scheduler().inject_from_outside(goroutine);
-    if (is_member) carrier->wait_behind_backlog();
+    trace<&Tracer::readied_elsewhere>(scheduler.processors().front(), goroutine);
+    const bool is_member = machine != nullptr && &machine->scheduler() == &scheduler;
+    scheduler.inject_from_outside(goroutine);
+    if (is_member) machine->wait_behind_backlog();
   }
 }
 
@@ -93,13 +94,13 @@ void start_boxed_goroutine(void* closure, void* box, Body body,
   start_goroutine(closure, body, origin);
 }
 
-void abandon_goroutine(void* closure) noexcept {
+void abandon_goroutine(GoroutinePool* pool, void* closure) noexcept {
   const TsanHidden hidden;
   Goroutine& goroutine = Goroutine::of_closure(closure);
-  GoroutinePool& pool = goroutine.core->pool();
-  pool.drop_name(goroutine);
-  const InsideRuntime inside;
-  pool.give(nullptr, goroutine);
+  if (pool == nullptr) pool = &GoroutineMachine::current()->pool();
+  pool->drop_name(goroutine);
+  const InsideScheduler inside;
+  pool->give(nullptr, goroutine);
 }
 
 }  // namespace weft::internal

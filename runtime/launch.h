@@ -14,28 +14,22 @@
 
 #include "weft/base/config.h"
 #include "weft/runtime/options.h"
+#include "weft/runtime/goroutine/closure.h"
 
 namespace weft::internal {
 
-class Core;
+class GoroutinePool;
 
-// A closure up to this size lives in its goroutine, and a larger one on the heap.
-inline constexpr std::size_t kClosureSize = 48;
-inline constexpr std::size_t kClosureAlignment = 16;
+// That of the calling goroutine's runtime. Elsewhere it throws std::logic_error, naming `caller`.
+GoroutinePool& current_pool(const char* caller);
 
-// Runs the closure that is stored at `closure`, then destroys it.
-using Body = void (*)(void* closure);
-
-// The runtime of the calling goroutine. Elsewhere it throws std::logic_error, naming `caller`.
-Core& current_core(const char* caller);
-
-// Takes a goroutine that nobody runs yet, and returns the storage for its closure. A null `core`
+// Takes a goroutine that nobody runs yet, and returns the storage for its closure. A null `pool`
 // is the calling goroutine's, and null `options` are the defaults. One of the next three follows.
-void* reserve_goroutine(Core* core, const GoOptions* options);
+void* reserve_goroutine(GoroutinePool* pool, const GoOptions* options);
 void start_goroutine(void* closure, Body body, std::source_location origin) noexcept;
 void start_boxed_goroutine(void* closure, void* box, Body body,
                            std::source_location origin) noexcept;  // Stores `box` as the closure.
-void abandon_goroutine(void* closure) noexcept;
+void abandon_goroutine(GoroutinePool* pool, void* closure) noexcept;
 
 template <typename Closure>
 void run_closure(void* storage) {
@@ -52,7 +46,7 @@ void run_boxed_closure(void* storage) {
 }
 
 template <typename F>
-void launch(Core* core, const GoOptions* options, F&& function, std::source_location origin) {
+void launch(GoroutinePool* pool, const GoOptions* options, F&& function, std::source_location origin) {
   using Closure = std::decay_t<F>;
   static_assert(std::invocable<Closure>, "weft::go needs a callable that takes no arguments");
   static_assert(std::is_void_v<std::invoke_result_t<Closure>>,
@@ -61,12 +55,12 @@ void launch(Core* core, const GoOptions* options, F&& function, std::source_loca
   // In a reused goroutine, TSan would see races with the last closure. It forgets freed memory.
   if constexpr (kTsan || sizeof(Closure) > kClosureSize || alignof(Closure) > kClosureAlignment) {
     auto box = std::make_unique<Closure>(std::forward<F>(function));
-    void* const storage = reserve_goroutine(core, options);
+    void* const storage = reserve_goroutine(pool, options);
     start_boxed_goroutine(storage, box.release(), &run_boxed_closure<Closure>, origin);
   } else {
     // The closure's constructor is the user's code, so it runs between the two calls.
-    std::unique_ptr<void, decltype(&abandon_goroutine)> storage(reserve_goroutine(core, options),
-                                                                &abandon_goroutine);
+    const auto abandon = [pool](void* closure) { abandon_goroutine(pool, closure); };
+    std::unique_ptr<void, decltype(abandon)> storage(reserve_goroutine(pool, options), abandon);
     ::new (storage.get()) Closure(std::forward<F>(function));
     start_goroutine(storage.release(), &run_closure<Closure>, origin);
   }

@@ -50,8 +50,6 @@ struct GoOptions {
 namespace internal {
 
 inline constexpr int kMostProcs = 1024;
-inline constexpr std::size_t kSmallestStack = std::size_t{16} << 10;
-inline constexpr std::size_t kLargestStack = std::size_t{1} << 30;
 
 // These throw std::invalid_argument, naming the field or variable that is wrong.
 Options resolve(Options options);  // Also fills in `procs`.

@@ -1,27 +1,55 @@
 #include "weft/runtime/runtime.h"
 
 #include <algorithm>
+#include <ostream>
 #include <thread>
 
 #include "weft/base/fatal.h"
 #include "weft/base/tsan_view.h"
 #include "weft/base/waiter.h"
-#include "weft/runtime/carrier.h"
-#include "weft/runtime/core.h"
-#include "weft/runtime/failures.h"
+#include "weft/runtime/goroutine/goroutine_machine.h"
+#include "weft/runtime/runtime_state.h"
+#include "weft/runtime/goroutine/failures.h"
+#include "weft/runtime/debug/dump.h"
 
 namespace weft {
 
-using internal::Carrier;
+using internal::GoroutineMachine;
 
 namespace internal {
+namespace {
 
-Core& core_of(Runtime& runtime) { return *runtime.core_; }
+Stats stats_of(Scheduler& scheduler) {
+  Stats stats{.spawns = scheduler.spawns(),
+              .wakeups = scheduler.parking().wakeups(),
+              .goroutines = scheduler.live_tasks(),
+              .global_queue = scheduler.queued_globally(),
+              .threads = scheduler.threads(),
+              .processors = {}};
+  for (const Processor& processor : scheduler.processors()) {
+    const ProcessorStats& own = stats.processors.emplace_back(ProcessorStats{
+        .runs = processor.runs.get(),
+        .spawns = processor.spawns.get(),
+        .steals = processor.steals.get(),
+        .handoffs = processor.handoffs.get(),
+        .preemptions = processor.preemptions.get(),
+        .queue = processor.queue.size(),
+    });
+    stats.steals += own.steals;
+    stats.handoffs += own.handoffs;
+    stats.preemptions += own.preemptions;
+  }
+  return stats;
+}
 
-void run_and_wait(Core& core, Body body, void* argument, std::source_location origin) {
+}  // namespace
+
+GoroutinePool& pool_of(Runtime& runtime) { return runtime.state_->pool(); }
+
+void run_and_wait(GoroutinePool& pool, Body body, void* argument, std::source_location origin) {
   constexpr std::size_t kMainStack = std::size_t{8} << 20;  // As a Linux program's main thread.
   const GoOptions options{.name = "main",
-                          .stack_limit = std::max(kMainStack, core.options().stack_limit)};
+                          .stack_limit = std::max(kMainStack, pool.limit_of(kDefaultStack))};
   std::exception_ptr error;
   Waiter done;
   const auto main = [&] {
@@ -32,66 +60,58 @@ void run_and_wait(Core& core, Body body, void* argument, std::source_location or
     }
     done.wake();
   };
-  launch(&core, &options, main, origin);
-  done.park({"Runtime::run", &core});
+  launch(&pool, &options, main, origin);
+  done.park({"Runtime::run", &pool});
   if (error) std::rethrow_exception(error);
 }
 
 void report_if_others_live() {
-  const Carrier& carrier = *Carrier::current();
-  if (carrier.scheduler().live_tasks() > 1) {
-    report_exception(carrier.running(), "waiting for the other goroutines after an exception in ");
+  const GoroutineMachine& machine = *GoroutineMachine::current();
+  if (machine.scheduler().live_tasks() > 1) {
+    report_exception(machine.running(), "waiting for the other goroutines after an exception in ");
   }
-}
-
-BlockingScope::BlockingScope() {
-  const TsanHidden hidden;
-  if (Carrier* carrier = Carrier::current()) carrier->begin_blocking();
-}
-
-BlockingScope::~BlockingScope() {
-  const TsanHidden hidden;
-  if (Carrier* carrier = Carrier::current()) carrier->end_blocking();
 }
 
 }  // namespace internal
 
-Runtime::Runtime(Options options) : core_(std::make_unique<internal::Core>(options)) {}
+Runtime::Runtime(Options options) : state_(std::make_unique<internal::RuntimeState>(internal::resolve(options))) {}
 
 Runtime::~Runtime() {
-  const Carrier* carrier = Carrier::current();
-  internal::check(carrier == nullptr || &carrier->core() != core_.get(),
+  const GoroutineMachine* machine = GoroutineMachine::current();
+  internal::check(machine == nullptr || &machine->scheduler() != &state_->scheduler(),
                   "a weft::Runtime was destroyed by one of its own goroutines, which it waits for"
                   " (exit() does that to a static Runtime: return, or use quick_exit())");
-  core_->scheduler().drain();
+  state_->scheduler().drain();
 }
 
-int Runtime::procs() const { return core_->options().procs; }
+int Runtime::procs() const { return state_->scheduler().procs(); }
 
-Stats Runtime::stats() const { return core_->stats(); }
+Stats Runtime::stats() const { return internal::stats_of(state_->scheduler()); }
 
 void yield() {
-  Carrier* carrier = Carrier::current();
-  if (carrier != nullptr && !carrier->in_blocking_call()) [[likely]] {
-    carrier->yield();
+  GoroutineMachine* machine = GoroutineMachine::current();
+  if (machine != nullptr && !machine->in_blocking_call()) [[likely]] {
+    machine->yield();
   } else {
     std::this_thread::yield();
   }
 }
 
 PinThread::PinThread() {
-  if (Carrier* carrier = Carrier::current()) carrier->pin();
+  if (GoroutineMachine* machine = GoroutineMachine::current()) machine->pin();
 }
 
 PinThread::~PinThread() {
-  if (Carrier* carrier = Carrier::current()) carrier->unpin();
+  if (GoroutineMachine* machine = GoroutineMachine::current()) machine->unpin();
 }
 
 int procs() {
-  const Carrier* carrier = Carrier::current();
-  return carrier != nullptr ? carrier->scheduler().procs() : internal::resolve({}).procs;
+  const GoroutineMachine* machine = GoroutineMachine::current();
+  return machine != nullptr ? machine->scheduler().procs() : internal::resolve({}).procs;
 }
 
-Stats stats() { return internal::current_core("weft::stats").stats(); }
+Stats stats() { return internal::stats_of(internal::current_pool("weft::stats").scheduler()); }
+
+void dump_goroutines(std::ostream& out) { out << internal::describe_goroutines(); }
 
 }  // namespace weft

@@ -21,6 +21,7 @@
 #include "weft/runtime/launch.h"
 #include "weft/runtime/options.h"  // IWYU pragma: export
 #include "weft/runtime/stats.h"    // IWYU pragma: export
+#include "weft/runtime/goroutine/blocking_scope.h"
 
 namespace weft {
 
@@ -28,21 +29,15 @@ class Runtime;
 
 namespace internal {
 
-Core& core_of(Runtime& runtime);
+class RuntimeState;
+
+GoroutinePool& pool_of(Runtime& runtime);
 
 // Runs `body(argument)` as a goroutine with a large stack, waits for it, and rethrows.
-void run_and_wait(Core& core, Body body, void* argument, std::source_location origin);
+void run_and_wait(GoroutinePool& pool, Body body, void* argument, std::source_location origin);
 
 // In a handler: prints the exception if other goroutines live, which may never end.
 void report_if_others_live();
-
-class BlockingScope {
- public:
-  BlockingScope();
-  ~BlockingScope();
-  BlockingScope(const BlockingScope&) = delete;
-  BlockingScope& operator=(const BlockingScope&) = delete;
-};
 
 }  // namespace internal
 
@@ -62,12 +57,12 @@ class Runtime {
   // As weft::go, from any thread.
   template <typename F>
   void go(F&& function, std::source_location origin = std::source_location::current()) {
-    internal::launch(core_.get(), nullptr, std::forward<F>(function), origin);
+    internal::launch(&internal::pool_of(*this), nullptr, std::forward<F>(function), origin);
   }
   template <typename F>
   void go(GoOptions options, F&& function,
           std::source_location origin = std::source_location::current()) {
-    internal::launch(core_.get(), &options, std::forward<F>(function), origin);
+    internal::launch(&internal::pool_of(*this), &options, std::forward<F>(function), origin);
   }
 
   // Runs `function` as a goroutine with at least 8 MiB of stack, and waits for it alone. Returns
@@ -78,7 +73,7 @@ class Runtime {
     if constexpr (std::is_void_v<Result>) {
       auto call = [&] { std::invoke(std::forward<F>(function)); };
       const internal::Body body = [](void* erased) { (*static_cast<decltype(call)*>(erased))(); };
-      internal::run_and_wait(*core_, body, &call, origin);
+      internal::run_and_wait(internal::pool_of(*this), body, &call, origin);
     } else {
       std::optional<Result> result;
       run([&] { result.emplace(std::invoke(std::forward<F>(function))); }, origin);
@@ -91,8 +86,8 @@ class Runtime {
   Stats stats() const;
 
  private:
-  friend internal::Core& internal::core_of(Runtime& runtime);
-  std::unique_ptr<internal::Core> core_;
+  friend internal::GoroutinePool& internal::pool_of(Runtime& runtime);
+  std::unique_ptr<internal::RuntimeState> state_;
 };
 
 // Makes a Runtime, runs `main` in it, and waits for every goroutine. Returns or rethrows as

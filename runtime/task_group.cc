@@ -64,13 +64,13 @@ class StopCascade {
 void TaskGroup::PassStopOn::operator()() const { StopCascade::pass_on(group->stop_); }
 
 TaskGroup::TaskGroup(const TaskGroupOptions& options)
-    : TaskGroup(internal::current_core("weft::TaskGroup()"), options) {}
+    : TaskGroup(internal::current_pool("weft::TaskGroup()"), options) {}
 
 TaskGroup::TaskGroup(Runtime& runtime, const TaskGroupOptions& options)
-    : TaskGroup(internal::core_of(runtime), options) {}
+    : TaskGroup(internal::pool_of(runtime), options) {}
 
-TaskGroup::TaskGroup(internal::Core& core, const TaskGroupOptions& options)
-    : core_(core), limit_(options.limit) {
+TaskGroup::TaskGroup(internal::GoroutinePool& pool, const TaskGroupOptions& options)
+    : pool_(pool), limit_(options.limit) {
   if (limit_ < 0) throw std::invalid_argument("weft: TaskGroupOptions::limit is negative");
   parent_.emplace(options.parent, PassStopOn{this});
 }
@@ -130,7 +130,7 @@ void TaskGroup::start(std::unique_ptr<Job> job) {
   const GoOptions options{.name = job->name, .stack_limit = job->stack_limit};
   const std::source_location origin = job->origin;
   auto body = [this, job = std::move(job)]() mutable { run(std::move(job)); };
-  internal::launch(&core_, &options, std::move(body), origin);
+  internal::launch(&pool_, &options, std::move(body), origin);
 }
 
 void TaskGroup::run(std::unique_ptr<Job> job) {

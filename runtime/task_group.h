@@ -115,7 +115,7 @@ class TaskGroup {
     TaskGroup* group;
   };
 
-  TaskGroup(internal::Core& core, const TaskGroupOptions& options);
+  TaskGroup(internal::GoroutinePool& pool, const TaskGroupOptions& options);
 
   void submit(std::unique_ptr<Job> job, GoOptions options, std::source_location origin);
   void start(std::unique_ptr<Job> job);
@@ -126,7 +126,7 @@ class TaskGroup {
   std::exception_ptr take_error();
   bool rethrow_if(bool finished);
 
-  internal::Core& core_;
+  internal::GoroutinePool& pool_;
   const int limit_;
   std::stop_source stop_;
   WaitGroup unfinished_;  // Queued and running. A task's done() is its last touch of the group.

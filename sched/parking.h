@@ -26,19 +26,19 @@
 
 #include "weft/base/event.h"
 #include "weft/base/fatal.h"
-#include "weft/base/idle_census.h"
+#include "weft/base/idle_threads.h"
 #include "weft/sched/parking_lot.h"
 
 namespace weft {
 
 class Parking {
-  struct Bell : internal::Event {
+  struct Sleep : internal::Event {
     bool wait_until(TimePoint deadline) {
       const internal::IdleScope idle(deadline == kNever);
       return Event::wait_until(deadline);
     }
   };
-  using Lot = internal::ParkingLot<Bell>;
+  using Lot = internal::ParkingLot<Sleep>;
 
  public:
   class Worker {

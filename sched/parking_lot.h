@@ -16,7 +16,7 @@
 // away from a warm cache even when its submitter was about to run it.
 //
 // Invariants. idle_ is the length of sleepers_. spinning_ counts the workers whose flag is set.
-// Whoever takes another's worker off the list posts its bell exactly once, and the worker waits
+// Whoever takes another's worker off the list posts to it exactly once, and the worker waits
 // for that post, so nobody touches a worker after its park() has returned.
 
 #ifndef WEFT_SCHED_PARKING_LOT_H_
@@ -33,23 +33,23 @@ namespace weft::internal {
 
 enum class Unparked : std::uint8_t {
   kSpinning,  // There may be work: the worker now counts as a spinner.
-  kByItself,  // Its bell ended the sleep, for a deadline or a reason of its own.
+  kByItself,  // It ended its own sleep, for a deadline or a reason of its own.
   kEvicted,   // Another thread has taken its place.
   kShutdown,
 };
 
-// Bell has `void post()`, and `bool wait_until(TimePoint)`, which says whether it consumed a post.
-template <typename Bell>
+// Sleep has `void post()`, and `bool wait_until(TimePoint)`, which says whether it consumed a post.
+template <typename Sleep>
 class ParkingLot {
  public:
   class Worker : public ListNode<Worker> {
    public:
-    Bell& bell() { return bell_; }
+    Sleep& idle_sleep() { return sleep_; }
     bool spinning() const { return spinning_.get(); }
 
    private:
     friend class ParkingLot;
-    Bell bell_;
+    Sleep sleep_;
     Shared<bool> spinning_ = false;  // Written by the worker, or by whoever unlists it.
     Shared<Unparked> verdict_ = Unparked::kByItself;  // Written under the lock.
   };
@@ -89,10 +89,10 @@ class ParkingLot {
     if (!enlist(worker)) return Unparked::kShutdown;
     fence(seq_cst);  // With the fence in notify().
     const bool saw_work = spinning() == 0 && has_work();
-    const bool posted = !saw_work && worker.bell_.wait_until(deadline);
+    const bool posted = !saw_work && worker.sleep_.wait_until(deadline);
     if (!posted) {
       if (unlist(worker, saw_work)) return saw_work ? Unparked::kSpinning : Unparked::kByItself;
-      while (!worker.bell_.wait_until(kNever)) {
+      while (!worker.sleep_.wait_until(kNever)) {
       }
     }
     const Unparked verdict = worker.verdict_.get();
@@ -111,7 +111,7 @@ class ParkingLot {
     guard.unlock();
     if (worker == nullptr) return false;
     take_over(*worker);
-    worker->bell_.post();
+    worker->sleep_.post();
     return true;
   }
 
@@ -123,7 +123,7 @@ class ParkingLot {
       Worker* worker = take_sleeper(Unparked::kShutdown);
       guard.unlock();
       if (worker == nullptr) return;
-      worker->bell_.post();
+      worker->sleep_.post();
     }
   }
 
@@ -151,7 +151,7 @@ class ParkingLot {
     start_spinning(*worker);
     wakeups_.store(wakeups() + 1, relaxed);
     guard.unlock();
-    worker->bell_.post();
+    worker->sleep_.post();
   }
 
   bool enlist(Worker& worker) {

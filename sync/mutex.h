@@ -125,7 +125,7 @@ class Mutex {
     } while (!release_unless_alerted());
   }
 
-  // Holder only, under the guard. Returns whether it gave the mutex up. It sets it free only with
+  // MachineBase only, under the guard. Returns whether it gave the mutex up. It sets it free only with
   // the alert up: the next holder then needs the guard too, and cannot destroy it under us.
   bool attend_to_waiters(internal::Waiter*& to_wake) {
     if (Contender* const first = queue_.front()) {
@@ -162,7 +162,7 @@ class Mutex {
     next_review_.set(unlocks_.load(relaxed) + stride_.get());
   }
 
-  // Holder only, under the guard. No fence is needed: the next unlock comes after this.
+  // MachineBase only, under the guard. No fence is needed: the next unlock comes after this.
   void leave_queue(Contender& first) {
     queue_.remove(first);
     if (!queue_.empty()) alert_.store(true, relaxed);

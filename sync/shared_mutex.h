@@ -41,7 +41,7 @@ class SharedMutex {
   static constexpr Role kReader = 1;
   static constexpr Role kWriter = -1;
 
-  struct Applicant : internal::WaitNode {
+  struct Request : internal::WaitNode {
     const Role role;
   };
 
@@ -63,8 +63,8 @@ class SharedMutex {
     internal::preemption_point();
     internal::LockHold guard(lock_);
     if (admit_newcomer(role) || (convoy_.yield_to_receiver(guard) && admit_newcomer(role))) return;
-    Applicant applicant{{}, role};
-    waiters_.wait(applicant, guard, {what, this});
+    Request request{{}, role};
+    waiters_.wait(request, guard, {what, this});
     convoy_.received();
   }
 
@@ -73,7 +73,7 @@ class SharedMutex {
     const std::lock_guard guard(lock_);
     internal::check(holders_.get() * role > 0, misuse);
     holders_.mut() -= role;
-    while (!waiters_.looks_empty() && admit(static_cast<Applicant*>(waiters_.front())->role)) {
+    while (!waiters_.looks_empty() && admit(static_cast<Request*>(waiters_.front())->role)) {
       waiters_.claim_one(woken);
       convoy_.handed_off();
     }

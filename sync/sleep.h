@@ -16,54 +16,40 @@
 namespace weft {
 namespace internal {
 
-// Returns false if `stop`, which may be null, ended the sleep.
-inline bool doze_until(TimePoint deadline, const std::stop_token* stop) {
+// Returns false if the limit's token ended the sleep.
+inline bool sleep_within(WaitLimit limit, bool is_over) {
   constexpr WaitReason kReason{"sleep"};
-  if (stop == nullptr) return !Waiter().park_until(deadline, kReason);
-  return Wait(Wait::Claimants::kMany).park_within({deadline, stop}, kReason) == WaitEnd::kTimedOut;
-}
-
-template <typename Rep, typename Period>
-bool stoppable_sleep_for(std::chrono::duration<Rep, Period> delay, const std::stop_token* stop) {
-  const TimePoint deadline = deadline_after(delay);  // Giving way counts towards the sleep.
   preemption_point();
-  if (stop != nullptr && stop->stop_requested()) return false;
-  return !(delay > delay.zero()) || doze_until(deadline, stop);
-}
-
-template <typename Clock, typename ClockDuration>
-bool stoppable_sleep_until(std::chrono::time_point<Clock, ClockDuration> when,
-                           const std::stop_token* stop) {
-  preemption_point();
-  if (stop != nullptr && stop->stop_requested()) return false;
-  while (!has_passed(when)) {
-    if (!doze_until(to_deadline(when), stop)) return false;
+  if (limit.stopped()) return false;
+  if (is_over) return true;
+  if (limit.stop == nullptr && limit.original == nullptr) {
+    return !Waiter().park_until(limit.deadline, kReason);  // Nobody can claim it.
   }
-  return true;
+  return Wait(Wait::Claimants::kMany).park_within(limit, kReason) == WaitEnd::kTimedOut;
 }
 
 }  // namespace internal
 
 template <typename Rep, typename Period>
 void sleep_for(std::chrono::duration<Rep, Period> delay) {
-  internal::stoppable_sleep_for(delay, nullptr);
+  internal::sleep_within({internal::deadline_after(delay), nullptr}, !(delay > delay.zero()));
 }
 
 template <typename Clock, typename ClockDuration>
 void sleep_until(std::chrono::time_point<Clock, ClockDuration> when) {
-  internal::stoppable_sleep_until(when, nullptr);
+  internal::sleep_within(internal::WaitLimit::until(when, nullptr), internal::has_passed(when));
 }
 
 // These return true after a full sleep, and false once `stop` is requested.
 
 template <typename Rep, typename Period>
 bool sleep_for(std::chrono::duration<Rep, Period> delay, const std::stop_token& stop) {
-  return internal::stoppable_sleep_for(delay, &stop);
+  return internal::sleep_within({internal::deadline_after(delay), &stop}, !(delay > delay.zero()));
 }
 
 template <typename Clock, typename ClockDuration>
 bool sleep_until(std::chrono::time_point<Clock, ClockDuration> when, const std::stop_token& stop) {
-  return internal::stoppable_sleep_until(when, &stop);
+  return internal::sleep_within(internal::WaitLimit::until(when, &stop), internal::has_passed(when));
 }
 
 }  // namespace weft

@@ -65,13 +65,13 @@ class MonitorClock {
   static TimePoint now() { return internal::now(); }
 
   // Sleeps until `deadline` or an interrupt(), which may have come before.
-  void sleep_until(TimePoint deadline) { bell_.wait_until(deadline); }
+  void sleep_until(TimePoint deadline) { wakeup_.wait_until(deadline); }
 
   // Any thread. It happens before the end of the sleep that it ends.
-  void interrupt() { bell_.post(); }
+  void interrupt() { wakeup_.post(); }
 
  private:
-  Event bell_;
+  Event wakeup_;
 };
 
 }  // namespace internal

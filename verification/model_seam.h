@@ -204,7 +204,7 @@ class ThreadSlot {
 
 void enter_idle();
 void leave_idle();
-std::uint64_t read_idle_census();
+std::uint64_t read_idle_threads();
 
 }  // namespace model_build
 }  // namespace weft::internal::seam

@@ -1,7 +1,7 @@
 """gdb commands for programs that use weft. Load them with `source tools/gdb/weft.py`.
 
 They only read the process, so they work on a core file too. They need the program's symbols, but
-no debug information for weft: runtime/debugger_map.cc tells them where everything is.
+no debug information for weft: runtime/debug/runtime_list.cc says where everything is.
 """
 
 import itertools

@@ -65,7 +65,7 @@ class seam::Engine {
   Execution execution;
   Memory memory{execution};
   void* model = nullptr;
-  std::uint64_t idle_census = 0;
+  std::uint64_t idle_threads = 0;
 };
 
 namespace {
@@ -102,7 +102,7 @@ struct Suite : rl::test_suite<Suite, seam::kMaxThreads> {
     run_model_code([](Engine& engine) {
       ++Engine::execution_number;
       engine.memory.reset();
-      engine.idle_census = 0;
+      engine.idle_threads = 0;
       engine.execution.set_alone(true);
       heap::begin_execution();
       engine.model = engine.execution.job().type.create();
@@ -403,9 +403,9 @@ int current_thread() {
   return Engine::current == nullptr ? kMaxThreads : Engine::current->execution.thread();
 }
 
-void enter_idle() { Engine::get().idle_census += 1; }
-void leave_idle() { Engine::get().idle_census += (std::uint64_t{1} << 32) - 1; }
-std::uint64_t read_idle_census() { return Engine::get().idle_census; }
+void enter_idle() { Engine::get().idle_threads += 1; }
+void leave_idle() { Engine::get().idle_threads += (std::uint64_t{1} << 32) - 1; }
+std::uint64_t read_idle_threads() { return Engine::get().idle_threads; }
 
 }  // namespace model_build
 }  // namespace seam

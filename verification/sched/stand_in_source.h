@@ -5,7 +5,7 @@
 
 #include "weft/base/event.h"
 #include "weft/base/waiter.h"
-#include "weft/sched/event_source.h"
+#include "weft/sched/poll/event_source.h"
 #include "weft/verification/model.h"
 
 namespace weft::internal {

@@ -1,0 +1,18 @@
+// Declares that the calling goroutine may block its thread. On a plain thread it does nothing.
+
+#ifndef WEFT_RUNTIME_GOROUTINE_BLOCKING_SCOPE_H_
+#define WEFT_RUNTIME_GOROUTINE_BLOCKING_SCOPE_H_
+
+namespace weft::internal {
+
+class BlockingScope {
+ public:
+  BlockingScope();
+  ~BlockingScope();
+  BlockingScope(const BlockingScope&) = delete;
+  BlockingScope& operator=(const BlockingScope&) = delete;
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_RUNTIME_GOROUTINE_BLOCKING_SCOPE_H_

@@ -1,0 +1,335 @@
+#include "weft/runtime/goroutine/goroutine_machine.h"
+
+#include <exception>
+#include <mutex>
+#include <utility>
+
+#include "weft/base/tsan_view.h"
+#include "weft/runtime/goroutine/stack.h"
+#include "weft/runtime/goroutine/failures.h"
+#include "weft/runtime/goroutine/tsan_support.h"
+#include "weft/sched/timers/timer_queue.h"
+#include "weft/runtime/goroutine/blocking_scope.h"
+
+namespace weft::internal {
+
+using State = Goroutine::State;
+
+void GoroutineMachine::run_thread(Processor* first, int preempt_signal) {
+  // Whatever may allocate comes before the thread can be given a P.
+  if (tsan_views_goroutines()) tsan_exempt_thread_memory();
+  Context context;
+  const TsanHidden hidden;
+  scheduler_context_ = &context;
+  exceptions_ = &ExceptionState::of_this_thread();
+  os_thread().attach(preempt_signal);
+  WaitHook::Slot::set(this);
+
+  scheduler().ownership().join(*this, first);
+  schedule();
+
+  WaitHook::Slot::set(nullptr);
+  os_thread().detach();
+}
+
+// --- Switching.
+
+inline bool GoroutineMachine::can_run_directly(const Task* task) const {
+  if (task == nullptr || task->is_turn()) return false;
+  return static_cast<const Goroutine*>(task)->state() != State::kNew ||
+         !scheduler().threads_scarce();
+}
+
+[[gnu::always_inline]] inline void GoroutineMachine::activate(Goroutine& goroutine, Processor& processor,
+                                                     Fiber* warm_stack) {
+  processor.runs.add();
+  trace<&Tracer::runs>(processor, goroutine);
+  goroutine.biased_lock.enter();
+  if (goroutine.state() == State::kNew) {
+    goroutine.change_state(State::kNew, State::kRunning);
+    body_ = goroutine.body;
+    goroutine.fiber =
+        warm_stack != nullptr ? warm_stack : &pool_.take_fiber(processor, goroutine, run_fiber);
+  } else {
+    goroutine.change_state(State::kRunnable, State::kRunning);
+  }
+  running_ = &goroutine;
+}
+
+[[gnu::always_inline]] inline GoroutineMachine& GoroutineMachine::switch_away(Fiber& from, Processor* processor,
+                                                            Task* next) {
+  Context* target = scheduler_context_;
+  if (can_run_directly(next)) [[likely]] {
+    activate(*static_cast<Goroutine*>(next), *processor);
+    target = &running_->fiber->context;
+  } else {
+    running_ = nullptr;
+    for_scheduler_ = next;
+  }
+  void* const resumer =
+      from.context.switch_to(*target, this, *exceptions_, after_switch_.kind == AfterSwitch::kEnd);
+  GoroutineMachine& machine = *static_cast<GoroutineMachine*>(resumer);
+  machine.finish_switch();
+  return machine;
+}
+
+[[gnu::always_inline]] inline void GoroutineMachine::finish_switch() {
+  const AfterSwitch::Kind kind = std::exchange(after_switch_.kind, AfterSwitch::kNothing);
+  if (kind == AfterSwitch::kWait || kind == AfterSwitch::kTimedWait) [[likely]] {
+    Goroutine& goroutine = *after_switch_.goroutine;
+    goroutine.biased_lock.leave();
+    if (!after_switch_.waiter->commit_suspension(goroutine, kind == AfterSwitch::kTimedWait)) [[unlikely]] {
+      requeue_woken(goroutine);
+    }
+  } else if (kind == AfterSwitch::kEnd) {
+    pool_.give_fiber(processor(), *after_switch_.fiber);
+  } else if (kind != AfterSwitch::kNothing) {
+    requeue_yielded(*after_switch_.goroutine, kind);
+  }
+}
+
+// Its wake came while it was still on its stack.
+[[gnu::noinline]] void GoroutineMachine::requeue_woken(Goroutine& goroutine) {
+  goroutine.change_state(State::kWaiting, State::kRunnable);
+  run_next(processor(), goroutine);
+}
+
+// One that starts more than a ring holds between its yields would pass the overflow again and
+// again.
+inline bool GoroutineMachine::outruns_backlog(Processor& processor) const {
+  const std::uint64_t spawns = processor.spawns.get();
+  return std::exchange(processor.spawns_at_last_yield.mut(), spawns) != spawns &&
+         scheduler().has_backlog();
+}
+
+[[gnu::noinline]] void GoroutineMachine::requeue_yielded(Goroutine& goroutine, AfterSwitch::Kind kind) {
+  goroutine.biased_lock.leave();
+  Processor* const own = processor();
+  if (own != nullptr && kind == AfterSwitch::kYield && !outruns_backlog(*own)) {
+    run_last(*own, goroutine);
+  } else {
+    scheduler().inject(goroutine);
+  }
+}
+
+void GoroutineMachine::schedule() {
+  while (Task* task = next_task(std::exchange(for_scheduler_, nullptr))) {
+    if (!can_run_directly(task)) {
+      scheduler().deferred().push(task);
+      scheduler().monitor().wake();  // Only sysmon admits it, and may see this P idle first.
+      continue;
+    }
+    activate(*static_cast<Goroutine*>(task), *processor());
+    scheduler_context_->switch_to(running_->fiber->context, this, *exceptions_);
+    finish_switch();
+    if (const Processor* own = processor()) trace<&Tracer::stops>(*own);
+  }
+}
+
+// --- A goroutine's beginning and end.
+
+void GoroutineMachine::run_fiber(void* machine) {
+  auto* self = static_cast<GoroutineMachine*>(machine);
+  self->running_->fiber->context.arrive();
+  self->finish_switch();
+  do {
+    Goroutine& goroutine = *self->running_;
+    const Body body = self->body_;
+    self->leave();
+    run_body(goroutine, body);
+    self = current();
+  } while (self->end_running());
+}
+
+inline void GoroutineMachine::run_body(Goroutine& goroutine, Body body) {
+  if (tsan_views_goroutines()) tsan_name_fiber(goroutine);
+  TsanHidden::end();
+  goroutine.readied.receive();
+  try {
+    body(goroutine.closure.data());
+  } catch (...) {
+    report_exception(goroutine, "fatal: uncaught exception in ");
+    std::terminate();
+  }
+  TsanHidden::begin();
+  if (goroutine.name.get() != nullptr) [[unlikely]] {
+    current()->pool_.drop_name(goroutine);
+  }
+}
+
+// Returns only if another goroutine is to start on the same stack.
+bool GoroutineMachine::end_running() {
+  Processor* const own = enter();
+  Goroutine& ended = *running_;
+  Fiber& fiber = *ended.fiber;
+  pins_ = 0;
+  running_ = nullptr;
+  ended.change_state(State::kRunning, State::kFree);
+  pool_.give(own, ended);
+  scheduler().count_exit(own);
+
+  Task* const next = own != nullptr ? take_ready(*own) : nullptr;
+  if (can_run_directly(next) && !tsan_views_goroutines()) {  // TSan would see one goroutine.
+    auto& goroutine = *static_cast<Goroutine*>(next);
+    if (goroutine.state() == State::kNew && goroutine.stack_class == fiber.stack_class) {
+      activate(goroutine, *own, &fiber);
+      return true;
+    }
+  }
+  after_switch_ = {.kind = AfterSwitch::kEnd, .fiber = &fiber};
+  switch_away(fiber, own, next);
+  fatal("an ended goroutine was resumed");
+}
+
+// --- Waiting.
+
+inline Goroutine& GoroutineMachine::begin_wait(WaitReason reason, State state) {
+  Goroutine& self = *running_;
+  self.change_state(State::kRunning, state);
+  self.idle_sweeps.store(0, relaxed);
+  // GCC would spill the two words and reload them as one vector, a stall that costs a pingpong 10%.
+  const char* what = reason.what;
+  asm("" : "+r"(what));
+  self.fiber->reason.what = what;
+  self.fiber->reason.object = reason.object;
+  self.fiber->waiting_since = scheduler().coarse_now();
+  return self;
+}
+
+bool GoroutineMachine::park(Waiter& waiter, WaitReason reason, TimePoint deadline) {
+  if (pins_ != 0 || in_blocking_call()) [[unlikely]] {
+    return park_thread(waiter, reason, deadline);
+  }
+  const Goroutine& self = *running_;
+  if (deadline == kNever) {
+    suspend(waiter, reason);
+  } else {
+    suspend_until(waiter, reason, deadline);
+  }
+  self.readied.receive();
+  return waiter.finish_wait();
+}
+
+[[gnu::always_inline]] inline void GoroutineMachine::suspend(Waiter& waiter, WaitReason reason) {
+  const TsanHidden hidden;
+  Processor* const own = enter();
+  Goroutine& self = begin_wait(reason, State::kWaiting);
+  after_switch_.kind = AfterSwitch::kWait;
+  after_switch_.goroutine = &self;
+  after_switch_.waiter = &waiter;
+  switch_away(*self.fiber, own, own != nullptr ? take_ready(*own) : nullptr).leave();
+}
+
+[[gnu::noinline]] void GoroutineMachine::suspend_until(Waiter& waiter, WaitReason reason,
+                                              TimePoint deadline) {
+  const TsanHidden hidden;
+  Processor* own = enter();
+  if (own == nullptr) own = regain_processor();  // Only its M may add to a P's timers.
+  Timer timer(deadline, waiter);
+  own->timers.add(timer);
+  Goroutine& self = begin_wait(reason, State::kWaiting);
+  after_switch_ = {.kind = AfterSwitch::kTimedWait, .goroutine = &self, .waiter = &waiter};
+  GoroutineMachine& machine = switch_away(*self.fiber, own, take_ready(*own));
+  own->timers.cancel(timer);
+  machine.leave();
+}
+
+// There is no switch, but dumps and debuggers expect a waiting goroutine to have a saved frame.
+[[gnu::noinline]] bool GoroutineMachine::park_thread(Waiter& waiter, WaitReason reason, TimePoint deadline) {
+  bool woken = false;
+  running_->fiber->context.call_as_stopped([&] { woken = block(waiter, reason, deadline); });
+  return woken;
+}
+
+// The goroutine keeps its thread, so this is a blocking call that is known to be slow.
+bool GoroutineMachine::block(Waiter& waiter, WaitReason reason, TimePoint deadline) {
+  Goroutine& self = *running_;
+  {
+    const TsanHidden hidden;
+    begin_blocking();
+    enter();
+    begin_wait(reason, State::kWaitingOnThread);
+    self.biased_lock.leave();
+    release_processor();
+    leave();
+  }
+
+  const bool woken = waiter.block_thread(deadline);
+
+  const TsanHidden hidden;
+  enter();
+  self.biased_lock.enter();
+  self.change_state(State::kWaitingOnThread, State::kRunning);
+  leave();
+  end_blocking();
+  return woken;
+}
+
+// --- Yielding.
+
+void GoroutineMachine::yield() { step_aside(AfterSwitch::kYield); }
+
+void GoroutineMachine::yield_if_cheap() {
+  if (pins_ == 0) yield();
+}
+
+void GoroutineMachine::give_way() { step_aside(AfterSwitch::kGiveWay); }
+
+[[gnu::always_inline]] inline void GoroutineMachine::step_aside(AfterSwitch::Kind kind) {
+  if (in_blocking_call()) return;
+  const TsanHidden hidden;
+  Processor* own = enter();
+  if (pins_ != 0) [[unlikely]] {
+    yield_processor();
+    leave();
+    return;
+  }
+  if (own == nullptr) own = take_idle_processor();
+  Task* const next = own != nullptr ? take_ready(*own) : nullptr;
+  if (own != nullptr && next == nullptr) {
+    leave();
+    return;
+  }
+  if (own != nullptr && kind == AfterSwitch::kGiveWay) {
+    own->preemptions.add();
+    trace<&Tracer::gives_way>(*own);
+  }
+  Goroutine& self = *running_;
+  self.change_state(State::kRunning, State::kRunnable);
+  after_switch_.kind = kind;
+  after_switch_.goroutine = &self;
+  switch_away(*self.fiber, own, next).leave();
+}
+
+void GoroutineMachine::pin() {
+  const TsanHidden hidden;
+  ++pins_;
+}
+
+void GoroutineMachine::unpin() {
+  const TsanHidden hidden;
+  pins_ -= pins_ > 0 ? 1 : 0;
+}
+
+BlockingScope::BlockingScope() {
+  const TsanHidden hidden;
+  if (Machine* machine = Machine::current()) machine->begin_blocking();
+}
+
+BlockingScope::~BlockingScope() {
+  const TsanHidden hidden;
+  if (Machine* machine = Machine::current()) machine->end_blocking();
+}
+
+const Goroutine* GoroutineMachine::overflowed_at(const void* address) const {
+  // In the middle of a switch, the stack in use may still be the last goroutine's.
+  const bool switching = after_switch_.kind != AfterSwitch::kNothing && after_switch_.kind != AfterSwitch::kEnd;
+  for (const Goroutine* goroutine : {running_, switching ? after_switch_.goroutine : nullptr}) {
+    if (goroutine == nullptr) continue;
+    const auto guard = reinterpret_cast<std::uintptr_t>(goroutine->fiber->slot.address());
+    if (reinterpret_cast<std::uintptr_t>(address) - guard < kStackGuard) return goroutine;
+  }
+  return nullptr;
+}
+
+}  // namespace weft::internal

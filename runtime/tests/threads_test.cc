@@ -1,0 +1,84 @@
+// What the program can see of the threads that a runtime makes and ends.
+
+#include <gtest/gtest.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <latch>
+
+#include "weft/runtime/goroutine/slab_pool.h"
+#include "weft/runtime/runtime.h"
+#include "weft/runtime/tests/test_support.h"
+
+namespace weft::internal {
+namespace {
+
+using std::chrono_literals::operator""ms;
+
+// Returns once the child has asked to be killed when its parent ends. It then waits for a signal.
+pid_t start_dependent_child() {
+  const pid_t child = fork();
+  if (child == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    raise(SIGSTOP);
+    _exit(0);
+  }
+  EXPECT_EQ(waitpid(child, nullptr, WUNTRACED), child);
+  return child;
+}
+
+TEST(Thread, KeepsItsSignalStackOutOfItsFramesAndLeavesItUntouched) {
+  if (kTsan || kAsan) GTEST_SKIP() << "a sanitizer may fill what it allocates";
+  const auto main = [] {
+    stack_t signals{};
+    ASSERT_EQ(sigaltstack(nullptr, &signals), 0);
+    ASSERT_GE(signals.ss_size, 64U << 10);
+    auto* const start = static_cast<std::byte*>(signals.ss_sp);
+    const std::size_t to_next_page =
+        page_size() - reinterpret_cast<std::uintptr_t>(start) % page_size();
+    EXPECT_FALSE(has_resident_pages({start + to_next_page, signals.ss_size / 2}));
+
+    pthread_attr_t attributes;
+    void* stack = nullptr;
+    std::size_t size = 0;
+    ASSERT_EQ(pthread_getattr_np(pthread_self(), &attributes), 0);
+    pthread_attr_getstack(&attributes, &stack, &size);
+    pthread_attr_destroy(&attributes);
+    EXPECT_GE(reinterpret_cast<std::uintptr_t>(start) - reinterpret_cast<std::uintptr_t>(stack),
+              size);
+  };
+  prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // A neighbour's huge page would cover it.
+  run(main, {.procs = 1});
+}
+
+TEST(IdleThread, RetiresOnlyOnceItsChildrenHaveGone) {
+  constexpr int kBlocked = 12;
+  std::array<pid_t, kBlocked / 2> children{};
+  Runtime runtime({.procs = 1, .idle_release = 10ms});
+  std::latch each_has_a_thread(kBlocked);
+  const auto block = [&](std::size_t i) {
+    blocking([&] {
+      each_has_a_thread.arrive_and_wait();
+      if (i < children.size()) children[i] = start_dependent_child();
+    });
+  };
+  runtime.run([&] { go_and_wait(kBlocked, block); });
+
+  const auto at_most = [&](int threads) {
+    return eventually([&] { return runtime.stats().threads <= threads; });
+  };
+  EXPECT_TRUE(at_most(kBlocked / 2 + 2));
+  for (const pid_t child : children) {
+    int status = -1;
+    kill(child, SIGCONT);
+    EXPECT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, 0);
+  }
+  EXPECT_TRUE(at_most(3));
+}
+
+}  // namespace
+}  // namespace weft::internal

@@ -1,0 +1,317 @@
+// The scheduling loop: where an M looks for work, in what order, and how it sleeps.
+
+#include "weft/sched/machine.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <utility>
+
+#include "weft/base/clock.h"
+#include "weft/base/futex.h"
+#include "weft/sched/steal_order.h"
+
+namespace weft::internal {
+namespace {
+
+using std::chrono::microseconds;
+
+constexpr std::size_t kLargestGlobalBatch = LocalTasks::capacity() / 2;
+constexpr int kStealRounds = kModelBuild ? 1 : 4;
+
+// A task in runnext usually runs as soon as its waker waits. A thief gives it that long.
+constexpr Duration kRunnextGrace = microseconds(3);
+
+// While other Ps switch this often, a thief that parked would be woken again at once, to find the
+// work gone. So it naps instead, and stays a spinner so that no submitter pays for a wake-up. Work
+// that it could take waits for one nap at most.
+constexpr Duration kLivelySwitch = microseconds(10);
+constexpr Duration kShortestNap = microseconds(20);
+constexpr Duration kLongestNap = microseconds(160);
+
+// A steal moves cache lines both ways, and one that keeps the thief busy for less than this has
+// cost its victim more than it saved. After a few in a row the thief naps, and lets work build up.
+constexpr Duration kWorthwhileSteal = microseconds(kModelBuild ? 0 : 5);
+constexpr int kVainStealsBeforeNap = 3;
+
+// While readings of the clock come this close together, one switch in kSwitchesPerClock takes one.
+constexpr Duration kQuickRound = microseconds(40);
+constexpr int kSwitchesPerClock = kModelBuild ? 1 : 16;
+
+// Timers expire a few at a time, so that their goroutines run while their frames are in cache.
+constexpr std::size_t kTimerBatch = 32;
+
+// How soon, at the earliest, a spare that has children looks again whether it may retire.
+constexpr Duration kChildCheck = std::chrono::seconds(1);
+
+void spin_for(Duration delay) {
+  const TimePoint until = now() + delay;
+  do {
+    spin_hint();
+  } while (!kModelBuild && now() < until);  // A model's clock does not move by itself.
+}
+
+void sleep_thread_until(TimePoint deadline) {
+  const FutexWord never_woken;
+  futex_wait(never_woken, 0, deadline);
+}
+
+}  // namespace
+
+Machine::Machine(Scheduler& scheduler) : scheduler_(scheduler) {
+  idle_sleep().attach(scheduler.poller_slot());
+}
+
+Task* Machine::next_task(Task* found) {
+  while (Processor* processor = await_processor()) {
+    Task* task = found != nullptr ? std::exchange(found, nullptr) : find_work(*processor);
+    if (task == nullptr) {
+      if (!rest(*processor)) break;
+      continue;
+    }
+    scheduler_.parking().found_work(*this);
+    if (!task->is_turn()) return task;
+    scheduler_.ownership().grant_turn(*this, static_cast<Turn*>(task)->owner);
+  }
+  return nullptr;
+}
+
+Task* Machine::find_work(Processor& processor) {
+  if (Task* task = take_ready(processor)) return task;
+  if (Task* task = take_own_timers(processor)) return task;
+  if (Task* task = poll_network(processor)) return task;
+  return steal(processor);
+}
+
+// Not inlined, to keep the batch out of the frames of parked goroutines.
+[[gnu::noinline]] Task* Machine::take_global_batch(Processor& processor) {
+  GlobalTasks& global = scheduler_.global();
+  const std::size_t fair_share = global.size() / scheduler_.processors().size() + 1;
+  std::array<Task*, kLargestGlobalBatch> batch;  // NOLINT(*-member-init): filled before use.
+  const std::size_t count =
+      global.pop_batch(std::span(batch).first(std::min(fair_share, batch.size())));
+  if (count == 0) return nullptr;
+  for (Task* task : std::span(batch).subspan(1, count - 1)) processor.queue.push(task, global);
+  // While in our hands they were in no queue, and a spinner may have given up.
+  if (count > 1) scheduler_.parking().notify();
+  return in_new_slice(processor, batch[0]);
+}
+
+Task* Machine::take_own_timers(Processor& processor) {
+  if (processor.timers.earliest() == kNever) return nullptr;
+  return run_timers(processor, processor.timers, now()) ? take_local(processor) : nullptr;
+}
+
+Task* Machine::poll_network(Processor& processor) {
+  EventSource* source = scheduler_.poller_slot().source();
+  if (source == nullptr || !source->has_waiters()) return nullptr;
+  if (scheduler_.poller_slot().occupied()) return nullptr;  // That M will hear of any event.
+  source->collect(idle_sleep().batch(), EventSource::kNow);
+  deliver_events();
+  processor.start_slice();
+  return take_local(processor);
+}
+
+Task* Machine::steal(Processor& thief) {
+  if (!scheduler_.parking().try_spin(*this)) return nullptr;
+  back_off_after_vain_steals(thief);
+  const std::span<Processor> processors = scheduler_.processors();
+  for (int round = 1; round <= kStealRounds; ++round) {
+    for (StealOrder order(static_cast<std::uint32_t>(processors.size())); !order.done();) {
+      Processor& victim = processors[order.next()];
+      if (&victim == &thief) continue;
+      Task* task = victim.queue.steal_into(thief.queue).value_or(nullptr);
+      if (task == nullptr && round == kStealRounds) task = steal_leftovers(thief, victim);
+      if (task == nullptr) continue;
+      thief.steals.add();
+      stole_at_ = now();
+      trace<&Tracer::steals>(thief, victim);
+      return in_new_slice(thief, task);
+    }
+  }
+  return nullptr;
+}
+
+void Machine::back_off_after_vain_steals(Processor& thief) {
+  if (stole_at_ == kNever) return;
+  if (now() - std::exchange(stole_at_, kNever) >= kWorthwhileSteal) {
+    vain_steals_ = 0;
+    nap_ = {};
+  } else if (++vain_steals_ >= kVainStealsBeforeNap) {
+    nap(thief);
+  }
+}
+
+// What a victim would rather keep: its due timers, and its runnext.
+Task* Machine::steal_leftovers(Processor& thief, Processor& victim) {
+  if (victim.timers.earliest() != kNever && run_timers(thief, victim.timers, now())) {
+    if (Task* task = take_local(thief)) return task;
+  }
+  if (!victim.queue.has_next()) return nullptr;
+  const std::uint64_t runs = victim.runs.get();
+  spin_for(kRunnextGrace);
+  return victim.runs.get() == runs ? victim.queue.steal_next().value_or(nullptr) : nullptr;
+}
+
+void Machine::run_own_timers(Processor& processor) {
+  const TimePoint time = now();
+  const bool quick = time - std::exchange(last_clock_, time) < kQuickRound;
+  switches_until_clock_ = quick ? kSwitchesPerClock : 0;
+  run_timers(processor, processor.timers, time);
+}
+
+// Queues the tasks of due `timers` on `processor`, and says whether there were any.
+[[gnu::noinline]] bool Machine::run_timers(Processor& processor, TimerQueue& timers,
+                                           TimePoint now) {
+  if (timers.earliest() > now) return false;
+  const bool backed_up = processor.queue.size() >= kTimerBatch;
+  std::array<Resumable*, kTimerBatch> due;  // NOLINT(*-member-init): filled before use.
+  const std::size_t count =
+      timers.expire(now, std::span(due).first(backed_up ? kTimerBatch / 4 : kTimerBatch));
+  for (Resumable* task : std::span(due).first(count)) task->resume();
+  if (count != 0) share_surplus(processor);
+  return count != 0;
+}
+
+void Machine::deliver_events() {
+  scheduler_.note_poll();
+  if (idle_sleep().batch().size == 0) return;
+  scheduler_.poller_slot().source()->deliver(idle_sleep().batch());
+  if (const Processor* own = processor()) share_surplus(*own);
+}
+
+// Tasks that this M has queued for itself need another M only if there is more than one.
+void Machine::share_surplus(const Processor& processor) {
+  if (processor.queue.size() > 1) scheduler_.parking().notify();
+}
+
+void Machine::make_runnable_elsewhere(Machine* self, Scheduler& scheduler, Task& task) {
+  trace<&Tracer::readied_elsewhere>(scheduler.processors().front(), task);
+  if (self == nullptr) {
+    scheduler.inject_from_outside(task);
+  } else if (&self->scheduler_ != &scheduler) {
+    const bool outside = !self->biased_lock().inside();
+    if (outside) self->enter();
+    scheduler.inject_from_outside(task);
+    if (outside) self->leave();
+  } else if (Processor* processor = self->processor(); processor == nullptr) {
+    scheduler.inject(task);
+  } else if (processor->queue.has_next()) {
+    // This M is expiring timers or delivering events, and calls share_surplus() afterwards.
+    processor->queue.push(&task, scheduler.global());
+  } else {
+    processor->queue.push_next(&task, scheduler.global());
+  }
+}
+
+// Hands a P whose slice is over to the rest of its queue: runnext would inherit the dead slice.
+void Machine::end_slice(Processor& processor) {
+  start_afresh();
+  processor.start_slice();
+  if (const std::optional<Task*> next = processor.queue.pop_next()) {
+    processor.queue.push(*next, scheduler_.global());
+    scheduler_.parking().notify();  // It was in no queue for a moment.
+  }
+}
+
+// The usual number of slices, if each ran to its end, would keep the global queue waiting for most
+// of a second. So it has its turn after just one more, which in turn keeps it from starving the
+// ring.
+void Machine::end_long_slice(Processor& processor) {
+  end_slice(processor);
+  int& slices = processor.slices_until_global_look.mut();
+  slices = std::min(slices, 1);
+}
+
+// Forgets what sysmon held against the task that ran here last.
+void Machine::start_afresh() {
+  ask_to_give_way(false);
+  if (preempted()) scheduler_.ownership().finish_task(*this);
+}
+
+// Without a P, this thread is a spare until it is given one or retires.
+Processor* Machine::await_processor() {
+  if (Processor* own = processor()) [[likely]] {
+    return own;
+  }
+  ProcessorOwnership& ownership = scheduler_.ownership();
+  ownership.finish_task(*this);
+  scheduler_.check_drained();
+  TimePoint deadline = deadline_after(scheduler_.idle_release());
+  while (true) {
+    const IdleScope idle;
+    if (ownership.await(*this, deadline) != nullptr) break;
+    // To Linux a child's parent is the thread that made it, whose end sets off PR_SET_PDEATHSIG.
+    const bool is_parent = os_thread_.has_children();
+    const int others_kept = is_parent ? scheduler_.max_threads() : Scheduler::kSparesKept;
+    if (ownership.try_retire(*this, others_kept)) return nullptr;
+    deadline =
+        is_parent ? deadline_after(std::max(scheduler_.idle_release(), kChildCheck)) : kNever;
+  }
+  end_slice(*processor());
+  return processor();
+}
+
+// There is nothing to run. Returns false at shutdown.
+bool Machine::rest(Processor& processor) {
+  if (!spinning() || !others_are_lively(processor)) return park_with(processor);
+  nap(processor);
+  return true;
+}
+
+void Machine::nap(Processor& processor) {
+  nap_ = std::clamp(2 * nap_, kShortestNap, kLongestNap);
+  sleep_thread_until(std::min(now() + nap_, processor.timers.earliest()));
+  processor.start_slice();
+}
+
+bool Machine::others_are_lively(const Processor& own) {
+  if (scheduler_.parking().idle() + 1 == scheduler_.procs()) return false;
+  const std::uint64_t runs = scheduler_.total(&Processor::runs) - own.runs.get();
+  const TimePoint time = now();
+  const auto switches = static_cast<std::int64_t>(runs - std::exchange(others_runs_, runs));
+  return switches > (time - std::exchange(others_runs_at_, time)) / kLivelySwitch + 1;
+}
+
+bool Machine::park_with(Processor& processor) {
+  scheduler_.check_drained();
+  vain_steals_ = 0;
+  nap_ = {};
+  const TimePoint deadline = wake_deadline(processor);
+  processor.idle.store(true, relaxed);
+  MachineParking& parking = scheduler_.parking();
+  const Unparked why = parking.park(*this, [this] { return scheduler_.has_work(); }, deadline);
+  if (why == Unparked::kShutdown) return false;
+
+  if (why != Unparked::kEvicted) resume_after_idling(processor);
+  if (idle_sleep().take_left_slot()) {
+    deliver_events();
+    // Another idle M should take the poller's slot, and a spinner that finds work wakes one.
+    if (why == Unparked::kEvicted) {
+      parking.notify();
+    } else {
+      parking.try_spin(*this);
+    }
+  }
+  return true;
+}
+
+// An idle M wakes for its own timers. The last spinner also stands in for the busy Ps, any of
+// which may be stuck in a long task when its timer comes due.
+TimePoint Machine::wake_deadline(const Processor& processor) const {
+  TimePoint deadline = processor.timers.earliest();
+  if (!spinning() || scheduler_.parking().spinning() != 1) return deadline;
+  for (const Processor& other : scheduler_.processors()) {
+    if (!other.idle.load(relaxed)) deadline = std::min(deadline, other.timers.earliest());
+  }
+  return deadline;
+}
+
+void Machine::resume_after_idling(Processor& processor) {
+  processor.start_slice();
+  processor.idle.store(false, relaxed);
+  scheduler_.set_coarse_now(now());
+  scheduler_.monitor().wake();
+}
+
+}  // namespace weft::internal

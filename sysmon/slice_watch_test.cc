@@ -1,0 +1,121 @@
+#include "weft/sysmon/slice_watch.h"
+
+#include <gtest/gtest.h>
+
+#include <chrono>
+
+namespace weft::internal {
+namespace {
+
+using std::chrono_literals::operator""ms;
+using std::chrono_literals::operator""us;
+
+using Verdict = SliceWatch::Verdict;
+
+// A P whose task is running while other work waits, and the thread that holds it.
+class SliceWatchTest : public testing::Test {
+ public:
+  Duration cpu_time() const {
+    ++probes;
+    return cpu;
+  }
+  ThreadState state() const { return thread_state; }
+
+  // Looks after `wall` has passed, of which the thread computed for `used`.
+  Verdict after(Duration wall, Duration used) {
+    seen.now += wall;
+    cpu += used;
+    judgement = watch.judge(seen, *this);
+    return judgement.verdict;
+  }
+
+  void SetUp() override { ASSERT_EQ(after(0ms, 0ms), Verdict::kLeave); }
+
+  SliceWatch watch;
+  SliceWatch::Observation seen{.now = TimePoint(std::chrono::hours(1)),
+                          .in_task = true,
+                          .work_waits = true,
+                          .wanted = true,
+                          .patience = 2ms};
+  SliceWatch::Judgement judgement;
+  Duration cpu{};
+  ThreadState thread_state = ThreadState::kRunnable;
+  mutable int probes = 0;
+};
+
+TEST_F(SliceWatchTest, AsksAtTheEndOfTheSliceAndTakesWhenPatienceRunsOut) {
+  EXPECT_EQ(after(9ms, 9ms), Verdict::kLeave);
+  EXPECT_EQ(judgement.again_by, seen.now + 1ms);
+  EXPECT_EQ(after(1ms, 1ms), Verdict::kAsk);
+  EXPECT_EQ(judgement.again_by, seen.now + 2ms);
+  EXPECT_EQ(after(1ms, 1ms), Verdict::kAsk);
+  EXPECT_EQ(after(1ms, 1ms), Verdict::kTakeComputing);
+}
+
+TEST_F(SliceWatchTest, DescheduledIsNotBlocked) {
+  for (int look = 0; look < 100; ++look) EXPECT_EQ(after(10ms, 0ms), Verdict::kAsk);
+}
+
+TEST_F(SliceWatchTest, SleepingThreadLosesAWantedProcessorAtTheSecondLook) {
+  thread_state = ThreadState::kAsleep;
+  EXPECT_EQ(after(20us, 0us), Verdict::kTakeBlocked);
+}
+
+TEST_F(SliceWatchTest, ThreadThatMostlyComputesIsNotBlocked) {
+  thread_state = ThreadState::kAsleep;
+  EXPECT_EQ(after(1ms, 600us), Verdict::kLeave);
+}
+
+TEST_F(SliceWatchTest, ThreadInsideTheRuntimeIsNotBlocked) {
+  thread_state = ThreadState::kAsleep;
+  seen.in_task = false;
+  EXPECT_EQ(after(1ms, 0ms), Verdict::kLeave);
+}
+
+TEST_F(SliceWatchTest, UnwantedProcessorLeavesASleepingThreadOnlyAfterASlice) {
+  thread_state = ThreadState::kAsleep;
+  seen.work_waits = seen.wanted = false;
+  probes = 0;
+  EXPECT_EQ(after(9ms, 0ms), Verdict::kLeave);
+  EXPECT_EQ(probes, 0);
+  EXPECT_EQ(after(1ms, 0ms), Verdict::kTakeBlocked);
+}
+
+TEST_F(SliceWatchTest, LoopKeepsItsProcessorWhileNobodyNeedsIt) {
+  seen.work_waits = seen.wanted = false;
+  for (int look = 0; look < 5; ++look) EXPECT_EQ(after(10ms, 10ms), Verdict::kLeave);
+  seen.work_waits = true;  // But another P is free to take that work.
+  for (int look = 0; look < 5; ++look) EXPECT_EQ(after(10ms, 10ms), Verdict::kAsk);
+}
+
+TEST_F(SliceWatchTest, TasksThatShareASliceAreAskedButNeverForced) {
+  for (int look = 0; look < 5; ++look) {
+    ++seen.run;
+    EXPECT_EQ(after(10ms, 10ms), Verdict::kAsk);
+  }
+  ++seen.slice;
+  EXPECT_EQ(after(10ms, 10ms), Verdict::kLeave);
+}
+
+TEST_F(SliceWatchTest, DeclaredCallLosesItsProcessorOnlyIfItIsSlow) {
+  for (int look = 0; look < 5; ++look) {
+    ++seen.call;
+    EXPECT_EQ(after(100us, 100us), Verdict::kLeave);
+  }
+  EXPECT_EQ(after(100us, 100us), Verdict::kTakeBlocked);
+}
+
+TEST_F(SliceWatchTest, WithoutProcOnlyAStoppedClockMeansBlocked) {
+  thread_state = ThreadState::kUnknown;
+  EXPECT_EQ(after(1ms, 1us), Verdict::kLeave);
+  EXPECT_EQ(after(1ms, 0us), Verdict::kTakeBlocked);
+}
+
+TEST(Patience, GrowsOnlyPastAFewPreemptedThreadsForEachProcessor) {
+  EXPECT_EQ(patience(8, 2), patience(0, 2));
+  EXPECT_GT(patience(10, 2), patience(8, 2));
+  EXPECT_GT(patience(100, 2), patience(10, 2));
+}
+
+}  // namespace
+}  // namespace weft::internal

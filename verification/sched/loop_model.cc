@@ -1,0 +1,301 @@
+// The scheduling loop as it ships, with every protocol that it composes.
+//
+// Sysmon wakes an M whenever it sees work waiting, which would hide a lost wake-up. So most of
+// these models run without it, and a task that is stranded shows as a deadlock.
+
+#include <array>
+#include <chrono>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "weft/sysmon/sysmon.h"
+#include "weft/verification/model.h"
+#include "weft/verification/sched/stand_ins.h"
+#include "weft/verification/sched/stand_in_source.h"
+
+namespace weft::internal {
+namespace {
+
+using std::chrono_literals::operator""ms;
+using M = StandInMachine;
+
+enum class Helper : std::uint8_t { kNone, kSysmon, kOutsider };
+
+// Thread 0 starts the tasks, waits for their end, and destroys the runtime as soon as RuntimeState would.
+// Then come the Ms, of which those past `Procs` start as spares, and last the helper.
+template <typename Scenario, int Procs, int Machines, Helper Extra = Helper::kNone>
+class World {
+ public:
+  static constexpr int kThreads = 1 + Machines + (Extra == Helper::kNone ? 0 : 1);
+
+  void thread(int index) {
+    auto& scenario = static_cast<Scenario&>(*this);
+    if (index == 0) {
+      if (from_rest_) {
+        model::wait_until_quiet();
+        set_branching(true);
+      }
+      scenario.main();
+      finish();
+    } else if (index <= Machines) {
+      Processor* first = index <= Procs ? &scheduler().processors()[index - 1] : nullptr;
+      parts_->machines.at(index - 1)->run_thread(first);
+      ended_.at(index).post();
+    } else if constexpr (Extra == Helper::kSysmon) {
+      scenario.sysmon();
+      ended_.at(index).post();
+    } else if constexpr (Extra == Helper::kOutsider) {
+      scenario.outsider();
+    }
+  }
+
+  void sysmon() {
+    parts_->sysmon.run();
+  }
+
+ protected:
+  void start_from_rest() {
+    from_rest_ = true;
+    set_branching(false);
+  }
+
+  Scheduler& scheduler() { return parts_->scheduler; }
+  Sysmon& real_sysmon() { return parts_->sysmon; }
+
+  StandInTask& task(Code code) { return tasks_.emplace_back(scheduler(), std::move(code)); }
+
+  void start(Code code) {
+    StandInTask& first = task(std::move(code));
+    scheduler().count_spawn(nullptr);
+    scheduler().inject_from_outside(first);
+  }
+
+  void await_threads() {
+    while (scheduler().ownership().threads() != Machines) spin_hint();
+  }
+
+ private:
+  struct Parts {
+    Parts() {
+      for (std::optional<M>& machine : machines) machine.emplace(scheduler);
+    }
+    Scheduler scheduler{Procs, /*max_threads=*/100, /*idle_release=*/Duration::max()};
+    Sysmon sysmon{scheduler};
+    std::array<std::optional<M>, Machines> machines;
+  };
+
+  void finish() {
+    scheduler().drain();
+    for (const StandInTask& each : tasks_) WEFT_MODEL_ASSERT(each.ended());
+    if (from_rest_) set_branching(false);
+    scheduler().shut_down();
+    const int joined = Machines + (Extra == Helper::kSysmon ? 1 : 0);
+    for (int index = 1; index <= joined; ++index) ended_.at(index).wait();
+
+    WEFT_MODEL_ASSERT(scheduler().parking().spinning() == 0 && scheduler().parking().idle() == 0);
+    WEFT_MODEL_ASSERT(scheduler().ownership().threads() == Procs);
+    for (const Processor& processor : scheduler().processors()) {
+      WEFT_MODEL_ASSERT(processor.owner()->processor() == &processor);
+      WEFT_MODEL_ASSERT(processor.timers.earliest() == kNever);
+    }
+    parts_.reset();
+  }
+
+  std::unique_ptr<Parts> parts_ = std::make_unique<Parts>();
+  std::deque<StandInTask> tasks_;
+  std::array<Event, kThreads> ended_;
+  bool from_rest_ = false;
+};
+
+// A scenario that starts once every M sleeps, with one way through the start and the shutdown. That
+// is small enough for the full tier's systematic search to finish with a preemption.
+template <typename Scenario>
+struct FromRest : Scenario {
+  FromRest() { this->start_from_rest(); }
+};
+
+void nothing(M& /*m*/) {}
+
+constexpr model::Bounds kBounds = {.executions = 500, .random_executions = 700, .steps = 50'000};
+constexpr model::Bounds kWithFences = {
+    .executions = 500, .random_executions = 700, .steps = 50'000, .membarrier = false};
+constexpr model::Bounds kSystematic = {
+    .preemptions = 1, .executions = 1'000, .random_executions = 0, .steps = 50'000};
+
+// Four children fill runnext and the ring, and spill to the global queue.
+struct Spawns : World<Spawns, 2, 2> {
+  void main() {
+    start([this](M& m) {
+      for (int child = 0; child < 4; ++child) m.go(task(nothing));
+      m.yield(nothing);
+    });
+  }
+};
+WEFT_MODEL_TEST(Loop, SpawnedAndStolenTasksEachRunOnce, Spawns, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, SpawnedAndStolenTasksEachRunOnce, FromRest<Spawns>, kSystematic);
+
+// The waker then blocks its thread, so the other P must wake up and take the task from runnext.
+struct WakeThenBlock : World<WakeThenBlock, 2, 2> {
+  Waiter waiter;
+  Event answered;
+
+  void main() {
+    start([this](M& m) {
+      m.go(task([this](M& waker) {
+        waiter.wake();
+        waker.block_on(answered);
+      }));
+      m.wait(waiter, [this](M&) { answered.post(); });
+    });
+  }
+};
+WEFT_MODEL_TEST(Loop, WokenTaskRunsWhileItsWakerIsStuck, WakeThenBlock, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, WokenTaskRunsWhileItsWakerIsStuck, FromRest<WakeThenBlock>,
+                kSystematic);
+
+// The runtime may be destroyed while the thread that woke its last task is still in the call.
+struct OutsideWake : World<OutsideWake, 2, 2, Helper::kOutsider> {
+  Waiter waiter;
+  Shared<int> data;
+
+  void main() {
+    start([this](M& m) {
+      m.wait(waiter, [this](M&) { WEFT_MODEL_ASSERT(waiter.finish_wait() && data.get() == 1); });
+    });
+  }
+  void outsider() {
+    data.set(1);
+    waiter.wake();
+  }
+};
+WEFT_MODEL_TEST(Loop, WakeFromOutsideRunsTheTaskAndOutlivesNothing, OutsideWake, kBounds);
+
+// One task sleeps. The other's timer races a wake.
+struct Timers : World<Timers, 2, 2> {
+  const TimePoint deadline = model::now() + 1ms;
+  Waiter sleeper;
+  Waiter waiter;
+
+  void main() {
+    start([this](M& m) {
+      m.go(task([this](M& other) {
+        waiter.wake();
+        other.wait(sleeper, [this](M&) { WEFT_MODEL_ASSERT(model::now() >= deadline); }, deadline);
+      }));
+      m.wait(waiter, nothing, deadline);
+    });
+  }
+};
+WEFT_MODEL_TEST(Loop, TimersFireOnceAndNeverEarly, Timers, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, TimersFireOnceAndNeverEarly, FromRest<Timers>, kSystematic);
+
+// The poller comes into being while the other M sleeps on its futex or is about to.
+struct Network : World<Network, 2, 2> {
+  Waiter reader;
+  std::unique_ptr<StandInSource> owned = std::make_unique<StandInSource>(reader);
+  StandInSource& source = *owned;
+
+  void main() {
+    start([this](M& m) {
+      m.enter();
+      scheduler().install(std::move(owned));
+      m.leave();
+      m.wait(reader, nothing);
+    });
+    source.make_ready();
+  }
+};
+WEFT_MODEL_TEST(Loop, IdleMachineDeliversANetworkEvent, Network, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, IdleMachineDeliversANetworkEvent, FromRest<Network>, kSystematic);
+
+// Sysmon takes the P at any moment of a task's own code, whatever its slice watch would say.
+struct Retakes : World<Retakes, 2, 3, Helper::kSysmon> {
+  const bool declared = model::choose(2) == 0;
+  Event running;
+  Processor* target = nullptr;
+
+  void main() {
+    await_threads();
+    start([this](M& m) {
+      target = m.enter();
+      m.leave();
+      running.post();
+      if (declared) m.begin_blocking();
+      m.compute(1ms);
+      if (declared) m.end_blocking();
+      m.go(task(nothing));
+      m.compute(1ms);
+      if (declared) m.yield(nothing);
+    });
+  }
+
+  void sysmon() {
+    running.wait();
+    for (int round = 0; round < 2; ++round) {
+      const auto cause =
+          model::choose(2) == 0 ? ProcessorOwnership::Cause::kBlocked : ProcessorOwnership::Cause::kComputing;
+      real_sysmon().retake(*target, *static_cast<Machine*>(target->owner()), cause, round == 1);
+      spin_hint();
+    }
+  }
+};
+WEFT_MODEL_TEST(Loop, RetakeAtAnyMomentLosesNoTaskAndNoProcessor, Retakes, kBounds);
+WEFT_MODEL_TEST(Loop, RetakeIsSafeWithoutMembarrier, Retakes, kWithFences);
+
+// Both Ps are stuck in the kernel until a third task has run. Sysmon may start out dormant.
+struct AllBlocked : World<AllBlocked, 2, 3, Helper::kSysmon> {
+  std::array<Event, 2> released;
+
+  void main() {
+    start([this](M& m) {
+      m.go(task([this](M& second) {
+        second.go(task([this](M&) {
+          for (Event& event : released) event.post();
+        }));
+        second.block_on(released[1]);
+      }));
+      m.begin_blocking();
+      m.block_on(released[0]);
+      m.end_blocking();
+    });
+  }
+};
+WEFT_MODEL_TEST(Loop, SysmonFreesAProcessorWhenAllAreBlocked, AllBlocked,
+                {.executions = 300, .random_executions = 300, .steps = 50'000});
+
+// On one P, a task loops until another has run, and is suspended meanwhile.
+struct Hog : World<Hog, 1, 2, Helper::kSysmon> {
+  bool other_ran = false;
+
+  void main() {
+    start([this](M& m) {
+      m.go(task([this](M&) { other_ran = true; }));
+      while (!other_ran) m.compute(6ms);
+    });
+  }
+};
+WEFT_MODEL_TEST(Loop, SysmonPreemptsALoopThatMakesNoCall, Hog,
+                {.executions = 300, .random_executions = 300, .steps = 50'000});
+
+// A pinned task lends its P to a spare, to yield and then to wait.
+struct Pinned : World<Pinned, 1, 2> {
+  Waiter waiter;
+
+  void main() {
+    await_threads();
+    start([this](M& m) {
+      m.go(task(nothing));
+      m.yield_pinned();
+      m.go(task([this](M&) { waiter.wake(); }));
+      waiter.park({});
+    });
+  }
+};
+WEFT_MODEL_TEST(Loop, PinnedTaskLendsItsProcessorAndGetsOneBack, Pinned, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, PinnedTaskLendsItsProcessorAndGetsOneBack, FromRest<Pinned>,
+                kSystematic);
+
+}  // namespace
+}  // namespace weft::internal

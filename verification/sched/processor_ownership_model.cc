@@ -1,0 +1,222 @@
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "weft/base/event.h"
+#include "weft/base/lock.h"
+#include "weft/sched/processor_ownership.h"
+#include "weft/verification/model.h"
+
+namespace weft::internal {
+namespace {
+
+using std::chrono_literals::operator""ms;
+using Cause = ProcessorOwnership::Cause;
+
+// One P, two threads that may hold it, and a run queue that holds only turns.
+class Stage {
+ public:
+  static constexpr int kThreads = 3;
+
+  void check() const {
+    int owners = 0;
+    for (const std::optional<MachineBase>& machine : machines_) {
+      if (machine->processor() == nullptr) continue;
+      ++owners;
+      WEFT_MODEL_ASSERT(processor_.owner() == &*machine);
+    }
+    WEFT_MODEL_ASSERT(owners == 1);
+    WEFT_MODEL_ASSERT(ownership_.threads() == 1 && ownership_.spares() == 0);
+    WEFT_MODEL_ASSERT(ownership_.waiting() == 0 && ownership_.preempted() == 0);
+  }
+
+ protected:
+  ProcessorOwnership& ownership() { return ownership_; }
+
+  // Thread 0 starts with the P.
+  MachineBase& join(int index) {
+    MachineBase& self = machines_.at(index).emplace();
+    ownership_.join(self, index == 0 ? &processor_ : nullptr);
+    return self;
+  }
+
+  void use_processor() {
+    WEFT_MODEL_ASSERT(++users_ == 1);
+    ++processor_.mut();
+    model::step();
+    --users_;
+  }
+
+  void queue_turn(MachineBase& machine) {
+    std::unique_lock guard(turns_lock_);
+    WEFT_MODEL_ASSERT(std::ranges::count(turns_.get(), &machine) == 0);
+    turns_.mut().push_back(&machine);
+    guard.unlock();
+    turns_changed_.post();
+  }
+
+  // Returns whether it has the P.
+  bool regain(MachineBase& self, TimePoint deadline = kNever) {
+    if (self.processor() != nullptr) return true;
+    if (ownership_.start_waiting(self)) queue_turn(self);
+    return ownership_.await(self, deadline) != nullptr;
+  }
+
+  void retake(Cause cause, bool waiter_first) {
+    MachineBase* machine = processor_.owner();
+    if (machine == nullptr) return;
+    const auto on_retake = [&](bool /*to_spare*/) { use_processor(); };
+    if (ownership_.retake(processor_, *machine, cause, waiter_first, on_retake).queue_turn) {
+      queue_turn(*machine);
+    }
+  }
+
+  // The scheduling loop of a thread whose task has ended.
+  void serve(MachineBase& self) {
+    ++serving_;
+    while (true) {
+      ownership_.finish_task(self);
+      if (ownership_.await(self, kNever) == nullptr) {
+        WEFT_MODEL_ASSERT(ownership_.try_retire(self, /*keep=*/1));
+        return;
+      }
+      use_processor();
+      MachineBase* turn = await_turn();
+      if (turn == nullptr) return;
+      ownership_.grant_turn(self, *turn);
+    }
+  }
+
+  // Every task must get to its end with no more help from sysmon.
+  void finish(int threads_left) {
+    model::wait_until_quiet();
+    WEFT_MODEL_ASSERT(serving_ == threads_left);
+    closed_ = true;
+    ownership_.close();
+    turns_changed_.post();
+  }
+
+  void await_both() const {
+    while (ownership_.threads() != 2) spin_hint();
+  }
+
+ private:
+  MachineBase* await_turn() {
+    for (; !closed_; turns_changed_.wait()) {
+      const std::lock_guard guard(turns_lock_);
+      if (turns_.get().empty()) continue;
+      MachineBase* turn = turns_.get().front();
+      turns_.mut().erase(turns_.get().begin());
+      return turn;
+    }
+    return nullptr;
+  }
+
+  ProcessorOwnership ownership_;
+  ProcessorBase processor_;
+  Shared<int> processor_ = 0;
+  std::array<std::optional<MachineBase>, 2> machines_;
+  Lock turns_lock_;
+  Shared<std::vector<MachineBase*>> turns_;
+  Event turns_changed_;
+  int users_ = 0;
+  int serving_ = 0;
+  bool closed_ = false;
+};
+
+constexpr model::Bounds kWithMembarrier = {.executions = 6'000, .random_executions = 2'000};
+constexpr model::Bounds kWithFences = {
+    .executions = 6'000, .random_executions = 2'000, .membarrier = false};
+
+// A call ends just as sysmon takes its P. The task goes on on the same thread.
+template <Cause Why>
+struct RetakeAndReturn : Stage {
+  void thread(int index) {
+    if (index == 2) {
+      retake(Why, /*waiter_first=*/false);
+      finish(2);
+      return;
+    }
+    MachineBase& self = join(index);
+    if (index == 0) {
+      use_processor();
+      self.biased_lock().leave();
+      self.biased_lock().enter();
+      WEFT_MODEL_ASSERT(regain(self));
+      use_processor();
+    }
+    serve(self);
+  }
+};
+using Blocked = RetakeAndReturn<Cause::kBlocked>;
+using Computing = RetakeAndReturn<Cause::kComputing>;
+WEFT_MODEL_TEST(ProcessorOwnership, RetakeThatRacesAReturnLeavesOneOwner, Blocked, kWithMembarrier);
+WEFT_MODEL_TEST(ProcessorOwnership, RetakeLeavesOneOwnerWithoutMembarrier, Blocked, kWithFences);
+WEFT_MODEL_TEST(ProcessorOwnership, PreemptedThreadGetsItsTurn, Computing, kWithMembarrier);
+
+// Both threads run a task that computes, and sysmon strikes three times. A suspension may time
+// out, a task may end without a P, and a waiter may be given the P before its turn is popped: each
+// leaves a stale turn, which a later wait may reuse.
+struct Suspensions : Stage {
+  void thread(int index) {
+    if (index == 2) {
+      await_both();
+      for (int round = 0; round < 3; ++round) {
+        retake(round == 1 ? Cause::kBlocked : Cause::kComputing, /*waiter_first=*/true);
+        spin_hint();
+      }
+      finish(2);
+      return;
+    }
+    MachineBase& self = join(index);
+    if (index == 0 || ownership().await(self, model::now() + 1ms) != nullptr) {
+      compute(self);
+      if (regain(self, model::now() + 1ms)) use_processor();  // The signal's handler.
+      compute(self);
+      if (self.processor() != nullptr) use_processor();
+    }
+    serve(self);
+  }
+
+  static void compute(MachineBase& self) {
+    self.biased_lock().leave();
+    spin_hint();
+    self.biased_lock().enter();
+  }
+};
+WEFT_MODEL_TEST(ProcessorOwnership, SuspensionsAndStaleTurnsLeaveOneOwner, Suspensions,
+                {.executions = 3'000, .random_executions = 4'000});
+
+// A spare's time runs out as the P is offered to it, by sysmon or by an M that hands it off.
+struct Retirement : Stage {
+  bool retired = false;
+
+  void thread(int index) {
+    if (index == 2) {
+      retake(Cause::kBlocked, /*waiter_first=*/false);
+      model::wait_until_quiet();
+      finish(retired ? 1 : 2);
+      return;
+    }
+    MachineBase& self = join(index);
+    if (index == 0) {
+      if (ownership().hand_off(self, /*wait_for_turn=*/true).queue_turn) queue_turn(self);
+      WEFT_MODEL_ASSERT(regain(self));
+      self.biased_lock().leave();
+      self.biased_lock().enter();
+      WEFT_MODEL_ASSERT(regain(self));
+      use_processor();
+    } else if (ownership().await(self, model::now() + 1ms) == nullptr) {
+      retired = ownership().try_retire(self, /*keep=*/0);
+      if (retired) return;
+    }
+    serve(self);
+  }
+};
+WEFT_MODEL_TEST(ProcessorOwnership, SpareNeverRetiresWithAProcessor, Retirement, kWithMembarrier);
+
+}  // namespace
+}  // namespace weft::internal

@@ -1,0 +1,132 @@
+#include "weft/verification/sched/stand_ins.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "weft/verification/model.h"
+
+namespace weft::internal {
+namespace {
+
+// One for each model thread, which resets its own before it can be given a P.
+std::array<ThreadRecord, seam::kMaxThreads> records;
+
+ThreadRecord& record_of(const OsThread& host) {
+  auto* const found = std::ranges::find(records, &host, &ThreadRecord::host);
+  WEFT_MODEL_ASSERT(found != records.end());
+  return *found;
+}
+
+ThreadRecord& claim_record(const OsThread& host) {
+  for (ThreadRecord& record : records) {
+    if (record.host == &host) record = {};  // From an earlier execution.
+  }
+  return records.at(static_cast<std::size_t>(seam::current_thread())) = {.host = &host};
+}
+
+}  // namespace
+
+// These replace base/os/os_thread.cc.
+bool OsThread::has_children() const { return false; }
+Duration OsThread::cpu_time() const { return record_of(*this).cpu_time; }
+ThreadState OsThread::state() const { return record_of(*this).state; }
+void OsThread::start_signals() const { record_of(*this).signals = true; }
+void OsThread::stop_signals() const { record_of(*this).signals = false; }
+
+StandInTask::StandInTask(Scheduler& scheduler, Code code)
+    : scheduler_(scheduler), code_(std::move(code)) {}
+
+void StandInTask::resume() { Machine::make_runnable(scheduler_, *this); }
+
+void StandInMachine::run_thread(Processor* first) {
+  record_ = &claim_record(os_thread());
+  Slot::set(this);
+  scheduler().ownership().join(*this, first);
+  Task* found = nullptr;
+  while (Task* task = next_task(found)) found = run(*static_cast<StandInTask*>(task));
+  Slot::set(nullptr);
+}
+
+// Returns the successor, which it looks for before it lets the task go, as GoroutineMachine does.
+Task* StandInMachine::run(StandInTask& task) {
+  processor()->runs.add();
+  const Code code = std::exchange(task.code_.mut(), nullptr);
+  WEFT_MODEL_ASSERT(code != nullptr);
+  if (task.timer_) task.timers_->cancel(*task.timer_);
+  task.timer_.reset();
+  leave();
+  code(*this);
+  Processor* own = enter();
+
+  Waiter* const waiter = std::exchange(waiter_, nullptr);
+  const bool timed = waiter != nullptr && deadline_ != kNever;
+  const bool ends = then_ == nullptr;
+  task.code_.set(std::exchange(then_, nullptr));
+  if (timed) {
+    if (own == nullptr) own = regain_processor();
+    task.timers_ = &own->timers;
+    own->timers.add(task.timer_.emplace(deadline_, *waiter));
+  } else if (ends) {
+    scheduler().count_exit(own);
+  } else if (waiter == nullptr && own == nullptr) {
+    own = take_idle_processor();
+  }
+  Task* const next = own != nullptr ? take_ready(*own) : nullptr;
+
+  if (waiter != nullptr) {
+    if (!waiter->commit_suspension(task, timed)) run_next(processor(), task);
+  } else if (!ends) {
+    own != nullptr ? run_last(*own, task) : scheduler().inject(task);
+  }
+  return next;
+}
+
+void StandInMachine::go(StandInTask& task) {
+  Processor* const own = enter();
+  scheduler().count_spawn(own);
+  run_next(own, task);
+  leave();
+}
+
+void StandInMachine::wait(Waiter& waiter, Code then, TimePoint deadline) {
+  waiter_ = &waiter;
+  deadline_ = deadline;
+  then_ = std::move(then);
+}
+
+void StandInMachine::yield(Code then) { then_ = std::move(then); }
+
+void StandInMachine::block_on(Event& event) {
+  record_->state = ThreadState::kAsleep;
+  event.wait();
+  record_->state = ThreadState::kRunnable;
+}
+
+void StandInMachine::compute(Duration time) {
+  record_->cpu_time += time;
+  model::advance_clock(time);
+  spin_hint();
+  if (record_->signals) suspend_until_turn();
+}
+
+void StandInMachine::yield_pinned() {
+  enter();
+  yield_processor();
+  WEFT_MODEL_ASSERT(processor() != nullptr);
+  leave();
+}
+
+bool StandInMachine::park(Waiter& waiter, WaitReason /*reason*/, TimePoint deadline) {
+  begin_blocking();
+  enter();
+  release_processor();
+  leave();
+  record_->state = ThreadState::kAsleep;
+  const bool woken = waiter.block_thread(deadline);
+  record_->state = ThreadState::kRunnable;
+  end_blocking();
+  return woken;
+}
+
+}  // namespace weft::internal
