@@ -7,9 +7,8 @@
 // Fairness. Waiters queue in order, but a running caller may overtake them, since that saves a
 // switch. Only the first waiter is woken to compete. Once it has waited a millisecond, an unlock
 // hands the mutex to it without ever making it free, whether or not it has got to run.
-// After one stall every waiter is that old, and if each unlock were then a hand-off, those who lock
-// again would grow as old in the queue, for ever. So whenever a waiter gets the mutex, the next
-// hand-off is put off for a short turn, in which running callers may overtake again.
+// After one stall every waiter is that old, and those who hand off and lock again grow as old in a
+// long queue: a convoy, for ever. So a long run of hand-offs is followed by a pause with none.
 //
 // Cost. lock() is one compare-and-swap. unlock() has two paths:
 //
@@ -80,16 +79,15 @@ class Mutex {
  private:
   enum class State : std::uint8_t { kFree, kHeld, kReleasing };
 
-  static constexpr std::chrono::milliseconds kPatience{1};
-  static constexpr std::chrono::microseconds kTurn{50};  // Many times what a hand-off costs.
-
   struct Contender : internal::ListNode<Contender> {
-    Shared<TimePoint> hand_off_at = internal::now() + kPatience;
+    const TimePoint since = internal::now();
     Shared<internal::Waiter*> sleeper = nullptr;  // Null while awake.
     Shared<bool> noticed = false;  // A holder has seen it first in the queue, and reviews its age.
     Atomic<bool> granted = false;  // Written under the guard, and only a hint without it.
   };
 
+  static constexpr std::chrono::milliseconds kPatience{1};
+  static constexpr std::uint8_t kMostHandOffsInARow = internal::kModelBuild ? 2 : 128;
   static constexpr std::chrono::microseconds kNap{50};
   static constexpr std::uint16_t kQuietUnlocks = internal::kModelBuild ? 1 : 1024;
   static constexpr std::uint16_t kLongestStride = 256;
@@ -125,8 +123,8 @@ class Mutex {
     } while (!release_unless_alerted());
   }
 
-  // MachineBase only, under the guard. Returns whether it gave the mutex up. It sets it free only with
-  // the alert up: the next holder then needs the guard too, and cannot destroy it under us.
+  // MachineBase only, under the guard. Returns whether it gave the mutex up. It sets it free only
+  // with the alert up: the next holder then needs the guard too, and cannot destroy it under us.
   bool attend_to_waiters(internal::Waiter*& to_wake) {
     if (Contender* const first = queue_.front()) {
       to_wake = std::exchange(first->sleeper.mut(), nullptr);
@@ -137,7 +135,7 @@ class Mutex {
         stride_.set(0);
       }
       if (fresh || unlocks_.load(relaxed) == next_review_.get()) {
-        if (internal::now() >= first->hand_off_at.get()) {
+        if (is_due_a_hand_off(*first)) {
           first->granted.store(true, relaxed);
           leave_queue(*first);
           return true;
@@ -145,6 +143,7 @@ class Mutex {
         schedule_review();
       }
     }
+    hand_offs_in_a_row_.set(0);
     if (!alert_.load(relaxed)) return false;
     if (to_wake == nullptr && ++quiet_unlocks_.mut() >= kQuietUnlocks) {
       quiet_unlocks_.set(0);
@@ -152,6 +151,14 @@ class Mutex {
       return false;
     }
     set_free();
+    return true;
+  }
+
+  bool is_due_a_hand_off(const Contender& first) {
+    const TimePoint time = internal::now();
+    if (time - first.since < kPatience || time < no_hand_off_before_.get()) return false;
+    if (++hand_offs_in_a_row_.mut() == kMostHandOffsInARow)
+      no_hand_off_before_.set(time + kPatience);
     return true;
   }
 
@@ -206,11 +213,8 @@ class Mutex {
       if (!acquired) acquired = !is_first || may_sleep_first() ? sleep(self, guard) : nap(guard);
       if (acquired) {
         leave_queue(self);
-        break;
+        return;
       }
-    }
-    if (Contender* const next = queue_.front()) {
-      next->hand_off_at.set(std::max(next->hand_off_at.get(), internal::now() + kTurn));
     }
   }
 
@@ -249,6 +253,8 @@ class Mutex {
 
   internal::Lock guard_;
   Shared<std::uint16_t> quiet_unlocks_ = 0;
+  Shared<std::uint8_t> hand_offs_in_a_row_ = 0;
+  Shared<TimePoint> no_hand_off_before_;
   internal::IntrusiveList<Contender> queue_;
 };
 

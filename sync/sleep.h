@@ -49,7 +49,8 @@ bool sleep_for(std::chrono::duration<Rep, Period> delay, const std::stop_token& 
 
 template <typename Clock, typename ClockDuration>
 bool sleep_until(std::chrono::time_point<Clock, ClockDuration> when, const std::stop_token& stop) {
-  return internal::sleep_within(internal::WaitLimit::until(when, &stop), internal::has_passed(when));
+  return internal::sleep_within(internal::WaitLimit::until(when, &stop),
+                                internal::has_passed(when));
 }
 
 }  // namespace weft
