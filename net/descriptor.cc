@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "weft/base/lock.h"
-#include "weft/sched/machine.h"
 #include "weft/runtime/runtime.h"
+#include "weft/sched/machine.h"
 
 namespace weft::internal {
 namespace {

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "weft/base/event.h"
 #include "weft/base/lock.h"
+#include "weft/base/os/syscall.h"
 #include "weft/base/wait_queue.h"
 #include "weft/net/address.h"
 #include "weft/net/errors.h"
@@ -20,7 +21,6 @@
 #include "weft/sched/poll/epoll_poller.h"
 #include "weft/sched/poll/event_fd.h"
 #include "weft/sched/poll/poll_state.h"
-#include "weft/base/os/syscall.h"
 
 namespace weft::internal {
 

@@ -18,8 +18,8 @@
 
 #include "weft/base/atomic.h"
 #include "weft/base/futex.h"
-#include "weft/runtime/runtime.h"
 #include "weft/base/os/signals.h"
+#include "weft/runtime/runtime.h"
 
 namespace weft::net {
 namespace {

@@ -11,9 +11,9 @@
 #include <thread>
 #include <vector>
 
+#include "weft/base/os/signals.h"
 #include "weft/net/test_support.h"
 #include "weft/runtime/debug/dump_signal.h"
-#include "weft/base/os/signals.h"
 
 namespace weft::net {
 namespace {

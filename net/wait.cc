@@ -47,20 +47,34 @@ class Loans {
     return loan;
   }
 
+  // Whether `fd` still names the file that `loan` was made for.
+  bool is_intact(EpollPoller& poller, int fd, Loan& loan) {
+    const std::lock_guard guard(lock_);
+    if (!is_current(poller, fd, loan)) return false;
+    const int error = poller.watch_lent(fd, loan.descriptor.key_for(poller));
+    if (error == 0) poller.forget_lent(fd);
+    return error == EEXIST;
+  }
+
   void leave(const EpollPoller& poller, int fd, Loan& loan) {
     const std::lock_guard guard(lock_);
-    const auto current = loans_.find({poller.id(), fd});
-    if (--loan.waits != 0 || current == loans_.end() || current->second.get() != &loan) return;
+    if (--loan.waits != 0 || !is_current(poller, fd, loan)) return;
     poller.forget_lent(fd);
-    loans_.erase(current);
+    loans_.erase({poller.id(), fd});
   }
 
  private:
+  bool is_current(const EpollPoller& poller, int fd, const Loan& loan) const {
+    const auto found = loans_.find({poller.id(), fd});
+    return found != loans_.end() && found->second.get() == &loan;
+  }
+
   Lock lock_;
   std::map<std::pair<std::uint64_t, int>, std::shared_ptr<Loan>> loans_;
 };
 
 absl::Status wait_until_ready(int fd, Direction direction, WaitLimit limit) {
+  constexpr const char* kWhat = "descriptor";
   preemption_point();
   if (limit.stopped()) return stopped_status();
   const auto step = [&](int number) { return probe(number, direction); };
@@ -68,19 +82,25 @@ absl::Status wait_until_ready(int fd, Direction direction, WaitLimit limit) {
   if (error == 0) return absl::OkStatus();
   if (error != EAGAIN && error != EINTR) return errno_status(error);
 
-  const auto wait = [&](Loan& loan) {
-    return loan.descriptor.perform("descriptor", direction, limit, step).status();
-  };
   const absl::StatusOr<EpollPoller*> poller = current_poller();
   if (!poller.ok()) return poller.status();
-  if (*poller == nullptr) {
-    Loan own(fd);
-    return wait(own);
-  }
+  if (*poller == nullptr)
+    return Loan(fd).descriptor.perform(kWhat, direction, limit, step).status();
+
   static auto* const loans = new Loans;  // Never destroyed: a wait may outlast main().
   const absl::StatusOr<std::shared_ptr<Loan>> loan = loans->join(**poller, fd);
   if (!loan.ok()) return loan.status();
-  absl::Status status = wait(**loan);
+  const auto step_on_same_file = [&](int number) {
+    if (step(number) == 0) {
+      if (loans->is_intact(**poller, number, **loan)) return 0;
+    } else if (errno != EBADF) {
+      return -1;
+    }
+    errno = EAGAIN;  // A wait on a file that has been closed goes on until its limit.
+    return -1;
+  };
+  absl::Status status =
+      (*loan)->descriptor.perform(kWhat, direction, limit, step_on_same_file).status();
   loans->leave(**poller, fd, **loan);
   return status;
 }

@@ -194,6 +194,25 @@ TEST(LentDescriptor, MayBeASocketOfOursThatAnotherCallWaitsOn) {
   run(main, kOneThread);
 }
 
+TEST(LentDescriptor, OneWaitsEndOnAClosedNumberDoesNotEndAnothers) {
+  const auto main = [] {
+    const Pipe pipe;
+    const Pipe readable;
+    readable.put();
+    std::array<TaskGroup, 2> waits;
+    for (TaskGroup& wait : waits) {
+      wait.go([&](const std::stop_token& stop) {
+        EXPECT_TRUE(fails(wait_readable(pipe.ends[0], kNever, stop), Code::kCancelled));
+      });
+    }
+    until_all_park();
+    dup2(readable.ends[0], pipe.ends[0]);
+    waits[0].request_stop();
+    until_all_park();
+  };
+  run(main, kOneThread);
+}
+
 TEST(LentDescriptor, AWaitOnAClosedNumberNeitherHearsNorHindersItsNextFile) {
   const auto main = [] {
     const Pipe first;
