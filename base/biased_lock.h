@@ -52,8 +52,9 @@ class BiasedLock {
   }
 
   // Revoker of many, for one heavy fence. Calls `visit(item, held)` for each item that `choose`
-  // picks, saying whether its `biased_lock` was taken, and `restored(item)` once that is given back. An
-  // item's owner is kept out for all the calls before those too. Returns whether it picked any.
+  // picks, saying whether its `biased_lock` was taken, and `restored(item)` once that is given
+  // back. An item's owner is kept out for all the calls before those too. Returns whether it picked
+  // any.
   template <typename Item, typename Choose, typename Visit, typename Restored = void (*)(Item&)>
   static bool revoke_each(
       std::span<Item> items, Choose choose, Visit visit, Restored restored = [](Item&) {}) {

@@ -13,8 +13,8 @@
 #include <utility>
 
 #include "weft/base/config.h"
-#include "weft/runtime/options.h"
 #include "weft/runtime/goroutine/closure.h"
+#include "weft/runtime/options.h"
 
 namespace weft::internal {
 
@@ -46,7 +46,8 @@ void run_boxed_closure(void* storage) {
 }
 
 template <typename F>
-void launch(GoroutinePool* pool, const GoOptions* options, F&& function, std::source_location origin) {
+void launch(GoroutinePool* pool, const GoOptions* options, F&& function,
+            std::source_location origin) {
   using Closure = std::decay_t<F>;
   static_assert(std::invocable<Closure>, "weft::go needs a callable that takes no arguments");
   static_assert(std::is_void_v<std::invoke_result_t<Closure>>,

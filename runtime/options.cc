@@ -7,8 +7,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "weft/base/tsan_view.h"
 #include "weft/base/os/cpu_limit.h"
+#include "weft/base/tsan_view.h"
 #include "weft/runtime/goroutine/stack.h"
 
 namespace weft::internal {

@@ -7,10 +7,10 @@
 #include "weft/base/fatal.h"
 #include "weft/base/tsan_view.h"
 #include "weft/base/waiter.h"
+#include "weft/runtime/debug/dump.h"
+#include "weft/runtime/goroutine/failures.h"
 #include "weft/runtime/goroutine/goroutine_machine.h"
 #include "weft/runtime/runtime_state.h"
-#include "weft/runtime/goroutine/failures.h"
-#include "weft/runtime/debug/dump.h"
 
 namespace weft {
 
@@ -74,7 +74,8 @@ void report_if_others_live() {
 
 }  // namespace internal
 
-Runtime::Runtime(Options options) : state_(std::make_unique<internal::RuntimeState>(internal::resolve(options))) {}
+Runtime::Runtime(Options options)
+    : state_(std::make_unique<internal::RuntimeState>(internal::resolve(options))) {}
 
 Runtime::~Runtime() {
   const GoroutineMachine* machine = GoroutineMachine::current();

@@ -18,10 +18,10 @@
 #include <type_traits>
 #include <utility>
 
+#include "weft/runtime/goroutine/blocking_scope.h"
 #include "weft/runtime/launch.h"
 #include "weft/runtime/options.h"  // IWYU pragma: export
 #include "weft/runtime/stats.h"    // IWYU pragma: export
-#include "weft/runtime/goroutine/blocking_scope.h"
 
 namespace weft {
 

@@ -6,19 +6,20 @@
 // never runs a user's code. Calls below are made inside, by this M's own thread, unless they say
 // otherwise.
 //
-// How tasks run is left to a subclass: GoroutineMachine gives them stacks, and the models use stand-ins.
+// How tasks run is left to a subclass: GoroutineMachine gives them stacks, and the models use
+// stand-ins.
 
 #ifndef WEFT_SCHED_MACHINE_H_
 #define WEFT_SCHED_MACHINE_H_
 
 #include <cstdint>
 
+#include "weft/base/os/os_thread.h"
 #include "weft/base/waiter.h"
 #include "weft/sched/processor.h"
+#include "weft/sched/processor_ownership.h"
 #include "weft/sched/scheduler.h"
 #include "weft/sched/task.h"
-#include "weft/base/os/os_thread.h"
-#include "weft/sched/processor_ownership.h"
 
 namespace weft::internal {
 
@@ -82,7 +83,8 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   // Queues a woken task of `scheduler`. Any thread, inside the scheduler or not.
   [[gnu::always_inline]] static void make_runnable(Scheduler& scheduler, Task& task) {
     Machine* self = current();
-    if (self == nullptr || &self->scheduler_ != &scheduler || self->biased_lock().inside()) [[unlikely]] {
+    if (self == nullptr || &self->scheduler_ != &scheduler || self->biased_lock().inside())
+        [[unlikely]] {
       make_runnable_elsewhere(self, scheduler, task);
       return;
     }

@@ -9,10 +9,10 @@
 #include <cstdint>
 
 #include "weft/base/atomic.h"
-#include "weft/sched/task.h"
-#include "weft/sched/tracer.h"
 #include "weft/sched/processor_ownership.h"
+#include "weft/sched/task.h"
 #include "weft/sched/timers/timer_queue.h"
+#include "weft/sched/tracer.h"
 
 namespace weft::internal {
 

@@ -28,11 +28,11 @@
 #include <utility>
 
 #include "weft/base/atomic.h"
+#include "weft/base/biased_lock.h"
 #include "weft/base/event.h"
 #include "weft/base/fatal.h"
 #include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
-#include "weft/base/biased_lock.h"
 
 namespace weft::internal {
 
@@ -85,7 +85,7 @@ class ProcessorOwnership {
   // What a P's passing asks of the caller.
   struct Handoff {
     MachineBase* successor = nullptr;  // Null if the P did not move.
-    bool queue_turn = false;      // The old M now waits, and its turn must be queued.
+    bool queue_turn = false;           // The old M now waits, and its turn must be queued.
   };
 
   // --- For an M, about itself.

@@ -1,8 +1,8 @@
 // What the Ms of one runtime share: the Ps, the global queue, and one instance of each protocol.
 // Machine runs the scheduling loop over it, and Sysmon watches it.
 //
-// A thread that is an M makes these calls from inside the scheduler, since they take scheduler locks
-// and a thread must not be suspended while it holds one.
+// A thread that is an M makes these calls from inside the scheduler, since they take scheduler
+// locks and a thread must not be suspended while it holds one.
 
 #ifndef WEFT_SCHED_SCHEDULER_H_
 #define WEFT_SCHED_SCHEDULER_H_
@@ -17,11 +17,11 @@
 #include "weft/base/event.h"
 #include "weft/base/idle_threads.h"
 #include "weft/base/waiter.h"
-#include "weft/sched/processor.h"
-#include "weft/sched/task.h"
 #include "weft/sched/idle_sleep.h"
 #include "weft/sched/parking_lot.h"
+#include "weft/sched/processor.h"
 #include "weft/sched/processor_ownership.h"
+#include "weft/sched/task.h"
 #include "weft/sysmon/monitor.h"
 
 namespace weft::internal {

@@ -14,8 +14,8 @@
 #include <optional>
 #include <utility>
 
-#include "weft/base/seam_types.h"
 #include "weft/base/os/os_thread.h"
+#include "weft/base/seam_types.h"
 
 namespace weft::internal {
 

@@ -33,10 +33,10 @@ class SliceWatchTest : public testing::Test {
 
   SliceWatch watch;
   SliceWatch::Observation seen{.now = TimePoint(std::chrono::hours(1)),
-                          .in_task = true,
-                          .work_waits = true,
-                          .wanted = true,
-                          .patience = 2ms};
+                               .in_task = true,
+                               .work_waits = true,
+                               .wanted = true,
+                               .patience = 2ms};
   SliceWatch::Judgement judgement;
   Duration cpu{};
   ThreadState thread_state = ThreadState::kRunnable;

@@ -65,13 +65,15 @@ void Sysmon::watch(Processor& processor, TimePoint now, Look& look) {
       // A suspended thread may hold the lock that this one is blocked on; a spare would only run
       // the next goroutine into the same lock. The waiter gets no more than the rest of the slice,
       // so that threads which keep blocking cannot pass the P among themselves for ever.
-      if (retake(processor, *machine, ProcessorOwnership::Cause::kBlocked, !watch.slice_over(now))) {
+      if (retake(processor, *machine, ProcessorOwnership::Cause::kBlocked,
+                 !watch.slice_over(now))) {
         look.activity = Activity::kActed;  // Blocking calls come in bursts.
       }
       again_by = now + kFollowUp;
       break;
     case SliceWatch::Verdict::kTakeComputing:
-      if (retake(processor, *machine, ProcessorOwnership::Cause::kComputing, /*waiter_first=*/false)) {
+      if (retake(processor, *machine, ProcessorOwnership::Cause::kComputing,
+                 /*waiter_first=*/false)) {
         watch.note_preemption();
       }
       again_by = now + kFollowUp;
@@ -81,7 +83,7 @@ void Sysmon::watch(Processor& processor, TimePoint now, Look& look) {
 }
 
 SliceWatch::Observation Sysmon::observe(const Processor& processor, Machine& machine,
-                                    TimePoint now) const {
+                                        TimePoint now) const {
   const bool work_waits = !processor.queue.empty() || !scheduler_.global().empty() ||
                           processor.timers.earliest() <= now;
   const MachineParking& parking = scheduler_.parking();
@@ -105,13 +107,15 @@ SliceWatch::Observation Sysmon::observe(const Processor& processor, Machine& mac
 }
 
 bool Sysmon::retake(Processor& processor, Machine& machine, ProcessorOwnership::Cause cause,
-                      bool waiter_first) {
+                    bool waiter_first) {
   ProcessorOwnership& ownership = scheduler_.ownership();
-  if (ownership.spares() == 0 && ownership.threads() >= scheduler_.max_threads()) warn_of_thread_limit();
+  if (ownership.spares() == 0 && ownership.threads() >= scheduler_.max_threads())
+    warn_of_thread_limit();
   ProcessorOwnership::Handoff handoff;
   if (ownership.spares() != 0 || ownership.waiting() != 0) {
     handoff = ownership.retake(processor, machine, cause, waiter_first, [&](bool to_spare) {
-      (cause == ProcessorOwnership::Cause::kBlocked ? processor.handoffs : processor.preemptions).add();
+      (cause == ProcessorOwnership::Cause::kBlocked ? processor.handoffs : processor.preemptions)
+          .add();
       trace<&Tracer::retaken>(processor, cause == ProcessorOwnership::Cause::kBlocked);
       if (to_spare || !waiter_first) processor.start_slice();
       machine.ask_to_give_way(true);

@@ -1,4 +1,5 @@
-// One runtime's sysmon. At each look of its Monitor it ends time slices, retakes Ps, and polls a neglected network.
+// One runtime's sysmon. At each look of its Monitor it ends time slices, retakes Ps, and polls a
+// neglected network.
 //
 // A suspended thread may hold any lock but the scheduler's, malloc's among them, and this is the
 // code that gets it running again. So a look never allocates and takes no other lock.
@@ -10,10 +11,10 @@
 #include <vector>
 
 #include "weft/sched/machine.h"
-#include "weft/sched/scheduler.h"
 #include "weft/sched/poll/event_source.h"
-#include "weft/sysmon/slice_watch.h"
+#include "weft/sched/scheduler.h"
 #include "weft/sysmon/monitor.h"
+#include "weft/sysmon/slice_watch.h"
 
 namespace weft::internal {
 
@@ -25,12 +26,14 @@ class Sysmon {
   void run();
 
   // Takes the P from `machine`, if that still holds it and is running a task's own code.
-  bool retake(Processor& processor, Machine& machine, ProcessorOwnership::Cause cause, bool waiter_first);
+  bool retake(Processor& processor, Machine& machine, ProcessorOwnership::Cause cause,
+              bool waiter_first);
 
  private:
   Look look(Tick tick);
   void watch(Processor& processor, TimePoint now, Look& look);
-  SliceWatch::Observation observe(const Processor& processor, Machine& machine, TimePoint now) const;
+  SliceWatch::Observation observe(const Processor& processor, Machine& machine,
+                                  TimePoint now) const;
   void poll_neglected_network(TimePoint now);
   bool admit_deferred(TimePoint now);
   void warn_of_thread_limit();

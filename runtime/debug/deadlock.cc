@@ -13,7 +13,8 @@ namespace {
 
 bool any_timer_pending() {
   bool pending = false;
-  ListedRuntime::for_each([&](GoroutinePool& pool, int) { pending |= pool.scheduler().has_timers(); });
+  ListedRuntime::for_each(
+      [&](GoroutinePool& pool, int) { pending |= pool.scheduler().has_timers(); });
   return pending;
 }
 
@@ -21,8 +22,8 @@ bool any_timer_pending() {
 // kernel shows it as runnable from the moment of the wake, and once it runs the count changes.
 bool deadlocked() {
   const IdleThreads idle = IdleThreads::read();
-  return count_threads() == idle.count() + 1 && !any_timer_pending() &&
-         all_other_threads_sleep() && IdleThreads::read() == idle;
+  return count_threads() == idle.count() + 1 && !any_timer_pending() && all_other_threads_sleep() &&
+         IdleThreads::read() == idle;
 }
 
 }  // namespace

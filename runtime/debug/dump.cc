@@ -16,11 +16,11 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "weft/base/clock.h"
-#include "weft/runtime/goroutine/backtrace.h"
-#include "weft/runtime/goroutine/goroutine_machine.h"
 #include "weft/runtime/debug/goroutine_groups.h"
 #include "weft/runtime/debug/runtime_list.h"
+#include "weft/runtime/goroutine/backtrace.h"
 #include "weft/runtime/goroutine/blocking_scope.h"
+#include "weft/runtime/goroutine/goroutine_machine.h"
 
 namespace weft::internal {
 namespace {
@@ -113,8 +113,8 @@ class Report {
     absl::StrAppend(&text_, "\n",
                     group.count == 1 ? describe_example(group.examples.front())
                                      : absl::StrCat(group.count, " goroutines"),
-                    ": ", describe_activity(group, time), ", started at ",
-                    std::string(key.file), ":", key.line, "\n");
+                    ": ", describe_activity(group, time), ", started at ", std::string(key.file),
+                    ":", key.line, "\n");
     if (group.count > 1) add_examples(group);
     for (const std::uintptr_t frame : key.frames) {
       const auto [entry, is_new] = frames_.try_emplace(frame);

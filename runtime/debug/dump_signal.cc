@@ -8,9 +8,9 @@
 #include <mutex>
 
 #include "weft/base/lock.h"
-#include "weft/runtime/threads/background_thread.h"
-#include "weft/runtime/debug/dump.h"
 #include "weft/base/os/signals.h"
+#include "weft/runtime/debug/dump.h"
+#include "weft/runtime/threads/background_thread.h"
 
 namespace weft::internal {
 namespace {

@@ -1,5 +1,5 @@
-// Options::dump_on_sigquit. The handler only posts an Event. A thread prints the dump and then raises
-// the signal again, for whatever would have had it without weft.
+// Options::dump_on_sigquit. The handler only posts an Event. A thread prints the dump and then
+// raises the signal again, for whatever would have had it without weft.
 //
 // A dump covers the process, so the runtimes that ask for it share one handler and one thread.
 

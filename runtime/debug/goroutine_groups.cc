@@ -114,8 +114,7 @@ class Grouper {
 std::vector<GoroutineGroup> group_goroutines(GoroutinePool& pool, const Goroutine* caller) {
   const TsanHidden hidden;
   Grouper grouper(pool, caller);
-  pool.inspect(
-               [&](Goroutine& goroutine, bool held) { grouper.take_snapshot(goroutine, held); },
+  pool.inspect([&](Goroutine& goroutine, bool held) { grouper.take_snapshot(goroutine, held); },
                [&] { grouper.count_batch(); });
   return grouper.finish();
 }

@@ -1,5 +1,5 @@
-// The process's runtimes, for dumps, the deadlock detector and debuggers. No scheduling goes through
-// this list.
+// The process's runtimes, for dumps, the deadlock detector and debuggers. No scheduling goes
+// through this list.
 //
 // tools/gdb finds it through the symbol `weft_debugger_map`, which spells out every offset that it
 // needs, so weft needs no debug information.

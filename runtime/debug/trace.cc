@@ -8,8 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "weft/base/fatal.h"
-#include "weft/runtime/goroutine/goroutine_machine.h"
 #include "weft/runtime/goroutine/goroutine.h"
+#include "weft/runtime/goroutine/goroutine_machine.h"
 
 namespace weft::internal {
 namespace {

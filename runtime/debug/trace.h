@@ -17,10 +17,10 @@
 
 #include "weft/base/event.h"
 #include "weft/base/lock.h"
-#include "weft/runtime/threads/background_thread.h"
-#include "weft/sched/scheduler.h"
 #include "weft/runtime/debug/trace_file.h"
 #include "weft/runtime/debug/trace_ring.h"
+#include "weft/runtime/threads/background_thread.h"
+#include "weft/sched/scheduler.h"
 #include "weft/sched/tracer.h"
 
 namespace weft::internal {

@@ -36,7 +36,8 @@ class Backtrace {
 
 // Whether all the calls of the context that saved `frame` lie on `stack`, each above the last, up
 // to its very top. Only then is the rest of `stack` dead: a context that has moved to a buffer
-// inside its stack has live frames below that. Where the unwinder cannot tell, the answer is no.
+// inside its stack has live frames below that. Where the unwinder cannot tell, the answer is no. It
+// is fooled only by inline assembly that moves the stack pointer up within its own frame.
 bool calls_fill_stack_above(const SavedFrame& frame, std::span<const std::byte> stack);
 
 // For the handler of SIGSEGV. Returns only if the calling thread is not walking a stack.

@@ -9,8 +9,8 @@
 
 #include "weft/base/fatal.h"
 #include "weft/runtime/goroutine/backtrace.h"
-#include "weft/runtime/goroutine/goroutine_machine.h"
 #include "weft/runtime/goroutine/goroutine.h"
+#include "weft/runtime/goroutine/goroutine_machine.h"
 
 namespace weft::internal {
 namespace {

@@ -20,15 +20,15 @@
 #include <span>
 
 #include "weft/base/atomic.h"
+#include "weft/base/biased_lock.h"
 #include "weft/base/fatal.h"
+#include "weft/base/published_ptr.h"
 #include "weft/base/tsan_view.h"
 #include "weft/base/waiter.h"
+#include "weft/runtime/goroutine/closure.h"
 #include "weft/runtime/goroutine/context.h"
 #include "weft/runtime/goroutine/slab_pool.h"
-#include "weft/runtime/goroutine/closure.h"
 #include "weft/sched/task.h"
-#include "weft/base/biased_lock.h"
-#include "weft/base/published_ptr.h"
 
 namespace weft::internal {
 

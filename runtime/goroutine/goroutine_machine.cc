@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "weft/base/tsan_view.h"
-#include "weft/runtime/goroutine/stack.h"
+#include "weft/runtime/goroutine/blocking_scope.h"
 #include "weft/runtime/goroutine/failures.h"
+#include "weft/runtime/goroutine/stack.h"
 #include "weft/runtime/goroutine/tsan_support.h"
 #include "weft/sched/timers/timer_queue.h"
-#include "weft/runtime/goroutine/blocking_scope.h"
 
 namespace weft::internal {
 
@@ -40,8 +40,9 @@ inline bool GoroutineMachine::can_run_directly(const Task* task) const {
          !scheduler().threads_scarce();
 }
 
-[[gnu::always_inline]] inline void GoroutineMachine::activate(Goroutine& goroutine, Processor& processor,
-                                                     Fiber* warm_stack) {
+[[gnu::always_inline]] inline void GoroutineMachine::activate(Goroutine& goroutine,
+                                                              Processor& processor,
+                                                              Fiber* warm_stack) {
   processor.runs.add();
   trace<&Tracer::runs>(processor, goroutine);
   goroutine.biased_lock.enter();
@@ -56,8 +57,9 @@ inline bool GoroutineMachine::can_run_directly(const Task* task) const {
   running_ = &goroutine;
 }
 
-[[gnu::always_inline]] inline GoroutineMachine& GoroutineMachine::switch_away(Fiber& from, Processor* processor,
-                                                            Task* next) {
+[[gnu::always_inline]] inline GoroutineMachine& GoroutineMachine::switch_away(Fiber& from,
+                                                                              Processor* processor,
+                                                                              Task* next) {
   Context* target = scheduler_context_;
   if (can_run_directly(next)) [[likely]] {
     activate(*static_cast<Goroutine*>(next), *processor);
@@ -78,7 +80,8 @@ inline bool GoroutineMachine::can_run_directly(const Task* task) const {
   if (kind == AfterSwitch::kWait || kind == AfterSwitch::kTimedWait) [[likely]] {
     Goroutine& goroutine = *after_switch_.goroutine;
     goroutine.biased_lock.leave();
-    if (!after_switch_.waiter->commit_suspension(goroutine, kind == AfterSwitch::kTimedWait)) [[unlikely]] {
+    if (!after_switch_.waiter->commit_suspension(goroutine, kind == AfterSwitch::kTimedWait))
+        [[unlikely]] {
       requeue_woken(goroutine);
     }
   } else if (kind == AfterSwitch::kEnd) {
@@ -102,7 +105,8 @@ inline bool GoroutineMachine::outruns_backlog(Processor& processor) const {
          scheduler().has_backlog();
 }
 
-[[gnu::noinline]] void GoroutineMachine::requeue_yielded(Goroutine& goroutine, AfterSwitch::Kind kind) {
+[[gnu::noinline]] void GoroutineMachine::requeue_yielded(Goroutine& goroutine,
+                                                         AfterSwitch::Kind kind) {
   goroutine.biased_lock.leave();
   Processor* const own = processor();
   if (own != nullptr && kind == AfterSwitch::kYield && !outruns_backlog(*own)) {
@@ -221,7 +225,7 @@ bool GoroutineMachine::park(Waiter& waiter, WaitReason reason, TimePoint deadlin
 }
 
 [[gnu::noinline]] void GoroutineMachine::suspend_until(Waiter& waiter, WaitReason reason,
-                                              TimePoint deadline) {
+                                                       TimePoint deadline) {
   const TsanHidden hidden;
   Processor* own = enter();
   if (own == nullptr) own = regain_processor();  // Only its M may add to a P's timers.
@@ -235,7 +239,8 @@ bool GoroutineMachine::park(Waiter& waiter, WaitReason reason, TimePoint deadlin
 }
 
 // There is no switch, but dumps and debuggers expect a waiting goroutine to have a saved frame.
-[[gnu::noinline]] bool GoroutineMachine::park_thread(Waiter& waiter, WaitReason reason, TimePoint deadline) {
+[[gnu::noinline]] bool GoroutineMachine::park_thread(Waiter& waiter, WaitReason reason,
+                                                     TimePoint deadline) {
   bool woken = false;
   running_->fiber->context.call_as_stopped([&] { woken = block(waiter, reason, deadline); });
   return woken;
@@ -323,7 +328,8 @@ BlockingScope::~BlockingScope() {
 
 const Goroutine* GoroutineMachine::overflowed_at(const void* address) const {
   // In the middle of a switch, the stack in use may still be the last goroutine's.
-  const bool switching = after_switch_.kind != AfterSwitch::kNothing && after_switch_.kind != AfterSwitch::kEnd;
+  const bool switching =
+      after_switch_.kind != AfterSwitch::kNothing && after_switch_.kind != AfterSwitch::kEnd;
   for (const Goroutine* goroutine : {running_, switching ? after_switch_.goroutine : nullptr}) {
     if (goroutine == nullptr) continue;
     const auto guard = reinterpret_cast<std::uintptr_t>(goroutine->fiber->slot.address());

@@ -7,8 +7,8 @@
 // A goroutine must be off its stack before anyone can run it again, so the last step of stopping is
 // left in an AfterSwitch, and carried out by whatever runs next on this thread.
 //
-// After a switch, code may be on another thread: it must use the GoroutineMachine that the switch returns,
-// never the `this` that it started with.
+// After a switch, code may be on another thread: it must use the GoroutineMachine that the switch
+// returns, never the `this` that it started with.
 //
 // All of this is hidden from ThreadSanitizer, but for a goroutine's body: see base/tsan_view.h.
 

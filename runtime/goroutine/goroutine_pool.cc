@@ -48,23 +48,22 @@ constexpr SlabPool::Shape kGoroutineShape = {
   die();
 }
 
-// Most parked goroutines have nothing to give back, and are spared the walk.
-void discard_below_frames(const Goroutine& goroutine) {
+// Returns whether it had to walk the stack. Most parked goroutines have nothing to give back.
+bool discard_below_frames(const Goroutine& goroutine) {
   const Context& context = goroutine.fiber->context;
   const std::span<std::byte> stack = context.stack();
   const std::size_t dead = reinterpret_cast<std::uintptr_t>(context.saved_frame()) - kRedZone -
                            reinterpret_cast<std::uintptr_t>(stack.data());
-  if (dead < stack.size() && has_resident_pages(stack.first(dead)) &&
-      calls_fill_stack_above(*context.saved_frame(), stack)) {
-    discard_pages(stack.first(dead));
-  }
+  if (dead >= stack.size() || !has_resident_pages(stack.first(dead))) return false;
+  if (calls_fill_stack_above(*context.saved_frame(), stack)) discard_pages(stack.first(dead));
+  return true;
 }
 
 }  // namespace
 
 GoroutinePool::GoroutinePool(Scheduler& scheduler, std::size_t default_stack_limit)
     : scheduler_(scheduler),
- caches_(scheduler.processors().size()),
+      caches_(scheduler.processors().size()),
       default_stack_limit_(default_stack_limit),
       goroutines_(kGoroutineShape) {
   stacks_.emplace_back(stack_shape(default_stack_limit));

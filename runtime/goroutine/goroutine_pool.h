@@ -14,11 +14,11 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-#include "weft/base/lock.h"
-#include "weft/runtime/goroutine/slab_pool.h"
-#include "weft/runtime/goroutine/goroutine.h"
-#include "weft/sched/scheduler.h"
 #include "weft/base/biased_lock.h"
+#include "weft/base/lock.h"
+#include "weft/runtime/goroutine/goroutine.h"
+#include "weft/runtime/goroutine/slab_pool.h"
+#include "weft/sched/scheduler.h"
 
 namespace weft::internal {
 
@@ -73,7 +73,8 @@ class GoroutinePool {
   // It stays held for the visits to a few hundred others, so be brief. The caller must not be a
   // thread that can be suspended. After each slab's visits it calls `pause`, with none held and
   // their memory still in place.
-  void inspect(absl::FunctionRef<void(Goroutine&, bool held)> visit, absl::FunctionRef<void()> pause);
+  void inspect(absl::FunctionRef<void(Goroutine&, bool held)> visit,
+               absl::FunctionRef<void()> pause);
 
   // Gives back the memory that has gone unused since the last call: free goroutines and stacks, and
   // the pages below the frames of goroutines that have not run.
@@ -129,7 +130,7 @@ class GoroutinePool {
   Atomic<std::uint64_t> next_id_block_ = kIdBlock;
   Atomic<std::uint64_t> first_ids_ = 1;  // The ids below the first block, for outside threads.
   Lock names_lock_;                      // No name is freed while a dump copies it.
-  Lock walk_lock_;  // One walk at a time, and no slab is unmapped under it.
+  Lock walk_lock_;                       // One walk at a time, and no slab is unmapped under it.
 };
 
 }  // namespace weft::internal

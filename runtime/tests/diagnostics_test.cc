@@ -15,11 +15,11 @@
 #include <string>
 
 #include "weft/channel/chan.h"
+#include "weft/runtime/debug/trace_file.h"
+#include "weft/runtime/debug/trace_ring.h"
 #include "weft/runtime/goroutine/stack.h"
 #include "weft/runtime/runtime.h"
 #include "weft/runtime/tests/test_support.h"
-#include "weft/runtime/debug/trace_file.h"
-#include "weft/runtime/debug/trace_ring.h"
 #include "weft/sync/sleep.h"
 
 namespace weft::internal {

@@ -11,10 +11,10 @@
 #include <mutex>
 #include <vector>
 
+#include "weft/base/os/proc_fs.h"
 #include "weft/channel/chan.h"
 #include "weft/runtime/runtime.h"
 #include "weft/runtime/tests/test_support.h"
-#include "weft/base/os/proc_fs.h"
 #include "weft/sync/sleep.h"
 
 namespace weft::internal {

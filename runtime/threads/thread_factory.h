@@ -13,17 +13,18 @@
 #include <optional>
 #include <vector>
 
-#include "weft/runtime/threads/background_thread.h"
 #include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
-#include "weft/runtime/goroutine/goroutine_machine.h"
 #include "weft/base/os/signals.h"
+#include "weft/runtime/goroutine/goroutine_machine.h"
+#include "weft/runtime/threads/background_thread.h"
 
 namespace weft::internal {
 
 class ThreadFactory {
  public:
-  ThreadFactory(GoroutinePool& pool, int preempt_signal) : pool_(pool), preempt_signal_(preempt_signal) {}
+  ThreadFactory(GoroutinePool& pool, int preempt_signal)
+      : pool_(pool), preempt_signal_(preempt_signal) {}
 
   // Starts an M for each P, and then keeps spares ready. Throws std::system_error.
   void start();
@@ -36,7 +37,8 @@ class ThreadFactory {
   void join();
 
  private:
-  // It outlives its thread, and serves the next: queues and sysmon may still point to the GoroutineMachine.
+  // It outlives its thread, and serves the next: queues and sysmon may still point to the
+  // GoroutineMachine.
   struct ThreadRecord : ListNode<ThreadRecord> {
     explicit ThreadRecord(ThreadFactory& factory) : machine(factory.pool_), factory(factory) {}
 
@@ -61,7 +63,8 @@ class ThreadFactory {
   // The factory's thread's, and before and after its life the runtime's owner's.
   std::deque<ThreadRecord> records_;
   std::vector<ThreadRecord*> vacant_;
-  std::vector<ThreadRecord*> departing_;  // Ended as Ms, and perhaps still in thread-local destructors.
+  std::vector<ThreadRecord*>
+      departing_;  // Ended as Ms, and perhaps still in thread-local destructors.
   int alive_ = 0;
   bool warned_ = false;
 

@@ -52,8 +52,8 @@ EpollPoller::EpollPoller(TimedWait timed_wait)
   epoll_ = make_epoll();
   lent_ = make_epoll();
   error_ = error_of(std::min({epoll_, lent_, wakeup_.fd()}));
-  // Level-triggered, so that an interrupt still reaches the sleeper when another thread sees it first,
-  // and so that lent descriptors which did not fit in one batch come with the next.
+  // Level-triggered, so that an interrupt still reaches the sleeper when another thread sees it
+  // first, and so that lent descriptors which did not fit in one batch come with the next.
   if (error_ == 0) error_ = control(epoll_, EPOLL_CTL_ADD, wakeup_.fd(), EPOLLIN, kWakeupKey);
   if (error_ == 0) error_ = control(epoll_, EPOLL_CTL_ADD, lent_, EPOLLIN, kLentKey);
 }

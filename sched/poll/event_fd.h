@@ -22,7 +22,8 @@ class EventFd {
   EventFd(const EventFd&) = delete;
   EventFd& operator=(const EventFd&) = delete;
 
-  // Readable from a post until it is cleared. Minus an errno value if there was no descriptor to be had.
+  // Readable from a post until it is cleared. Minus an errno value if there was no descriptor to be
+  // had.
   int fd() const { return fd_; }
 
   // Any thread. Async-signal-safe.

@@ -12,8 +12,8 @@
 
 #include "weft/sysmon/sysmon.h"
 #include "weft/verification/model.h"
-#include "weft/verification/sched/stand_ins.h"
 #include "weft/verification/sched/stand_in_source.h"
+#include "weft/verification/sched/stand_ins.h"
 
 namespace weft::internal {
 namespace {
@@ -23,8 +23,8 @@ using M = StandInMachine;
 
 enum class Helper : std::uint8_t { kNone, kSysmon, kOutsider };
 
-// Thread 0 starts the tasks, waits for their end, and destroys the runtime as soon as RuntimeState would.
-// Then come the Ms, of which those past `Procs` start as spares, and last the helper.
+// Thread 0 starts the tasks, waits for their end, and destroys the runtime as soon as RuntimeState
+// would. Then come the Ms, of which those past `Procs` start as spares, and last the helper.
 template <typename Scenario, int Procs, int Machines, Helper Extra = Helper::kNone>
 class World {
  public:
@@ -51,9 +51,7 @@ class World {
     }
   }
 
-  void sysmon() {
-    parts_->sysmon.run();
-  }
+  void sysmon() { parts_->sysmon.run(); }
 
  protected:
   void start_from_rest() {
@@ -234,8 +232,8 @@ struct Retakes : World<Retakes, 2, 3, Helper::kSysmon> {
   void sysmon() {
     running.wait();
     for (int round = 0; round < 2; ++round) {
-      const auto cause =
-          model::choose(2) == 0 ? ProcessorOwnership::Cause::kBlocked : ProcessorOwnership::Cause::kComputing;
+      const auto cause = model::choose(2) == 0 ? ProcessorOwnership::Cause::kBlocked
+                                               : ProcessorOwnership::Cause::kComputing;
       real_sysmon().retake(*target, *static_cast<Machine*>(target->owner()), cause, round == 1);
       spin_hint();
     }

@@ -1,7 +1,7 @@
 // What the scheduling loop needs around it, without stacks, signals or a kernel.
 //
-// StandInMachine takes the same steps around a task as GoroutineMachine does around a goroutine. A task has
-// no stack, so one that stops names the code that it goes on with.
+// StandInMachine takes the same steps around a task as GoroutineMachine does around a goroutine. A
+// task has no stack, so one that stops names the code that it goes on with.
 
 #ifndef WEFT_VERIFICATION_SCHED_STAND_INS_H_
 #define WEFT_VERIFICATION_SCHED_STAND_INS_H_

@@ -1,8 +1,8 @@
 #include <cstdint>
 #include <span>
 
-#include "weft/base/waiter.h"
 #include "weft/base/biased_lock.h"
+#include "weft/base/waiter.h"
 #include "weft/runtime/goroutine/stack_trim.h"
 #include "weft/verification/model.h"
 
@@ -13,8 +13,8 @@ constexpr model::Bounds kWithMembarrier = {.preemptions = 3, .executions = 50'00
 constexpr model::Bounds kWithFences = {.preemptions = 3, .executions = 50'000, .membarrier = false};
 
 // A goroutine parks, is woken on another thread, and then waits on that thread, which leaves the
-// lock with the stack in use. It has no stack to switch, but takes GoroutineMachine's steps around a
-// switch.
+// lock with the stack in use. It has no stack to switch, but takes GoroutineMachine's steps around
+// a switch.
 struct TrimAndWake final : Resumable {
   static constexpr int kThreads = 3;
   enum class State : std::uint8_t { kRunning, kWaiting, kRunnable, kWaitingOnThread };
@@ -57,7 +57,10 @@ struct TrimAndWake final : Resumable {
   // The first sweep only notes that it is parked.
   void trim() {
     for (int sweep = 0; sweep < 2; ++sweep) {
-      sweep_stacks(std::span(this, 1), [](TrimAndWake& parked) { parked.deep_frames.set(0); });
+      sweep_stacks(std::span(this, 1), [](TrimAndWake& parked) {
+        parked.deep_frames.set(0);
+        return false;
+      });
     }
   }
 

@@ -12,7 +12,8 @@ namespace {
 
 using std::chrono_literals::operator""ms;
 
-// A timed wait as GoroutineMachine makes it. The timer and the waiter are destroyed as early as they may be.
+// A timed wait as GoroutineMachine makes it. The timer and the waiter are destroyed as early as
+// they may be.
 struct ExpiryWakeAndCancel final : Resumable {
   static constexpr int kThreads = 3;
   const TimePoint deadline = model::now() + 1ms;
