@@ -67,13 +67,13 @@ class MachineBase : public ListNode<MachineBase> {
 
  private:
   friend class ProcessorOwnership;
-  enum class State : std::uint8_t { kUnlisted, kSpare, kWaiting };
+  enum class Role : std::uint8_t { kUnlisted, kSpare, kWaiting };
 
   // All but the BiasedLock and the Event are written under ProcessorOwnership's lock.
   BiasedLock biased_lock_;
   Atomic<ProcessorBase*> processor_ = nullptr;
   Atomic<bool> preempted_ = false;
-  Shared<State> state_ = State::kUnlisted;
+  Shared<Role> role_ = Role::kUnlisted;
   Shared<bool> turn_queued_ = false;
   Event wakeup_;  // Posted after each grant and dismissal. A stale post only costs a look.
 };
@@ -105,7 +105,7 @@ class ProcessorOwnership {
   void finish_task(MachineBase& self) {
     const std::lock_guard guard(lock_);
     mark_preempted(self, false);
-    if (self.processor() != nullptr || self.state_.get() == State::kSpare) return;
+    if (self.processor() != nullptr || self.role_.get() == Role::kSpare) return;
     unlist(self);
     list_as_spare(self);
   }
@@ -162,7 +162,7 @@ class ProcessorOwnership {
   void grant_turn(MachineBase& self, MachineBase& other) {
     std::unique_lock guard(lock_);
     other.turn_queued_.set(false);
-    if (other.state_.get() != State::kWaiting) return;
+    if (other.role_.get() != Role::kWaiting) return;
     move_processor(self, other);
     list_as_spare(self);
     guard.unlock();
@@ -182,7 +182,7 @@ class ProcessorOwnership {
       const std::lock_guard guard(lock_);
       MachineBase* successor = choose_successor(waiter_first);
       if (successor != nullptr && machine.processor() == &processor) {
-        on_retake(successor->state_.get() == State::kSpare);
+        on_retake(successor->role_.get() == Role::kSpare);
         move_processor(machine, *successor);
         mark_preempted(machine, cause == Cause::kComputing);
         handoff = {successor, cause == Cause::kComputing && list_as_waiting(machine)};
@@ -210,7 +210,7 @@ class ProcessorOwnership {
   int preempted() const { return preempted_count_.load(relaxed); }
 
  private:
-  using State = MachineBase::State;
+  using Role = MachineBase::Role;
   using List = IntrusiveList<MachineBase>;
 
   static void adjust(Atomic<int>& count, int change) {
@@ -218,7 +218,7 @@ class ProcessorOwnership {
   }
 
   static bool is_detached(const MachineBase& machine) {
-    return machine.processor() == nullptr && machine.state_.get() == State::kUnlisted;
+    return machine.processor() == nullptr && machine.role_.get() == Role::kUnlisted;
   }
 
   static void assign(ProcessorBase& processor, MachineBase& machine) {
@@ -244,29 +244,29 @@ class ProcessorOwnership {
 
   bool listed(const MachineBase& machine) {
     const std::lock_guard guard(lock_);
-    return machine.state_.get() != State::kUnlisted && !closed_.get();
+    return machine.role_.get() != Role::kUnlisted && !closed_.get();
   }
 
   void list_as_spare(MachineBase& machine) {
     check(is_detached(machine), "a thread that holds a P or waits was made a spare");
-    machine.state_.set(State::kSpare);
+    machine.role_.set(Role::kSpare);
     spares_.push_front(machine);  // Last in, first out, so that the surplus grows old and retires.
     adjust(spare_count_, 1);
   }
 
   bool list_as_waiting(MachineBase& machine) {
     check(is_detached(machine), "a thread that holds a P or is listed began to wait for one");
-    machine.state_.set(State::kWaiting);
+    machine.role_.set(Role::kWaiting);
     waiters_.push_back(machine);
     adjust(waiting_count_, 1);
     return !std::exchange(machine.turn_queued_.mut(), true);
   }
 
   void unlist(MachineBase& machine) {
-    const State state = std::exchange(machine.state_.mut(), State::kUnlisted);
-    if (state == State::kUnlisted) return;
-    (state == State::kSpare ? spares_ : waiters_).remove(machine);
-    adjust(state == State::kSpare ? spare_count_ : waiting_count_, -1);
+    const Role role = std::exchange(machine.role_.mut(), Role::kUnlisted);
+    if (role == Role::kUnlisted) return;
+    (role == Role::kSpare ? spares_ : waiters_).remove(machine);
+    adjust(role == Role::kSpare ? spare_count_ : waiting_count_, -1);
   }
 
   void mark_preempted(MachineBase& machine, bool preempted) {

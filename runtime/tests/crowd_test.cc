@@ -92,7 +92,10 @@ TEST(ParkedSelect, ChoosesEvenlyAmongCasesThatOneEventMakesReady) {
     const auto first = [](auto&&...) { return 0; };
     const auto second = [](auto&&...) { return 1; };
     Chan<int> chan;
-    const auto recv_twice = [&] { return select(on_recv(chan, first), on_recv(chan, second)); };
+    const auto recv_twice = [&] {
+      const Chan<int> own = chan;  // At the end of a slice, the other goroutine may replace `chan`.
+      return select(on_recv(own, first), on_recv(own, second));
+    };
     expect_even_odds(recv_twice, [&] { chan.send(0); });
     expect_even_odds(recv_twice, [&] { std::exchange(chan, Chan<int>()).close(); });
     expect_even_odds([&] { return select(on_send(chan, 0, first), on_send(chan, 0, second)); },

@@ -7,6 +7,8 @@
 
 # shellcheck source=tools/install.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../install.sh"
+# shellcheck source=tools/consumers/releases.sh
+source "$WEFT_ROOT/tools/consumers/releases.sh"
 need_apt git g++ libabsl-dev
 
 scratch=$(mktemp -d)
@@ -31,6 +33,14 @@ quietly() {
 run_program() {
   quietly timeout 120 "$@"
   [[ ! -s $log ]] || fail "$* printed: $(<"$log")"
+}
+
+# use_project_of TREE: only the files that differ are written, so only they are built again.
+use_project_of() {
+  local file
+  for file in "$1"/tools/consumers/project/*; do
+    cmp -s "$file" "$project/${file##*/}" || cat "$file" >"$project/${file##*/}"
+  done
 }
 
 snapshot() {

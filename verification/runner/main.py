@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from runner import faults, models, mutation, project
 from runner.project import ROOT, Options, Outcome, StageError
 
-PAGE = ROOT / "docs/verification.md"
+PAGE = ROOT / "docs/verification-results.md"
 
 
 def run_real_threads(options: Options) -> list[Outcome]:
@@ -86,7 +86,7 @@ def parse_arguments() -> argparse.Namespace:
         help="only the model targets, mutated files and faults with TEXT in their names",
     )
     parser.add_argument(
-        "--update-docs", action="store_true", help="rewrite the tables of docs/verification.md"
+        "--update-docs", action="store_true", help="rewrite docs/verification-results.md"
     )
     arguments = parser.parse_args()
     for stage in arguments.stages:

@@ -18,7 +18,7 @@ class Options:
 
 @dataclass
 class Outcome:
-    """A row of the closing table, and the Markdown that docs/verification.md keeps of it."""
+    """A row of the closing table, and the Markdown that the page of results keeps of it."""
 
     name: str
     passed: bool

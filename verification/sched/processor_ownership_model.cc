@@ -45,7 +45,7 @@ class Stage {
 
   void use_processor() {
     WEFT_MODEL_ASSERT(++users_ == 1);
-    ++processor_.mut();
+    ++processor_data_.mut();
     model::step();
     --users_;
   }
@@ -117,7 +117,7 @@ class Stage {
 
   ProcessorOwnership ownership_;
   ProcessorBase processor_;
-  Shared<int> processor_ = 0;
+  Shared<int> processor_data_ = 0;
   std::array<std::optional<MachineBase>, 2> machines_;
   Lock turns_lock_;
   Shared<std::vector<MachineBase*>> turns_;
