@@ -49,8 +49,7 @@ inline constexpr std::size_t kCacheLine = 64;
 inline constexpr bool kTsan = WEFT_TSAN != 0;
 inline constexpr bool kAsan = WEFT_ASAN != 0;
 
-// In a model build, tuning constants (spin counts, capacities) shrink. Logic differs in four
-// places:
+// In a model build, spin counts and capacities shrink. Logic differs in four places:
 //   - Lock is the checker's mutex, and LockWord has models of its own.
 //   - A thief waits one step for runnext, since a model's clock does not move by itself.
 //   - No steal counts as too small to be worth it, so a thief never naps for that reason.

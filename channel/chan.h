@@ -83,7 +83,7 @@ class Chan {
 
   // Waits for a receiver or for room. Throws ClosedChannelError if the channel is or gets closed.
   void send(T value) const {
-    RuntimeState* const channel = begin_waiting_call();
+    Core* const channel = begin_waiting_call();
     if (channel == nullptr) [[unlikely]] {
       internal::wait_on_nil();
     } else if (!channel->send(value)) [[unlikely]] {
@@ -111,7 +111,7 @@ class Chan {
 
   template <std::convertible_to<T> Value = T>
   [[nodiscard]] ChanStatus try_send(Value&& value) const {
-    RuntimeState* const channel = core();
+    Core* const channel = core();
     if (channel == nullptr) return ChanStatus::kNotReady;
     return with_offer(std::forward<Value>(value),
                       [&](Offer item) { return channel->try_send(item); });
@@ -169,12 +169,12 @@ class Chan {
 
  private:
   friend struct internal::ChanAccess;
-  using RuntimeState = internal::ChannelCore<T>;
+  using Core = internal::ChannelCore<T>;
   using Offer = internal::Offer<T>;
 
-  RuntimeState* core() const { return ref_.get(); }
+  Core* core() const { return ref_.get(); }
 
-  RuntimeState* begin_waiting_call() const {
+  Core* begin_waiting_call() const {
     internal::preemption_point();
     return core();
   }
@@ -190,7 +190,7 @@ class Chan {
   }
 
   void recv_into(std::optional<T>& slot) const {
-    if (RuntimeState* const channel = begin_waiting_call()) [[likely]] {
+    if (Core* const channel = begin_waiting_call()) [[likely]] {
       channel->recv(slot);
     } else {
       internal::wait_on_nil();
@@ -199,7 +199,7 @@ class Chan {
 
   template <typename Value>
   ChanStatus send_within(Value&& value, internal::WaitLimit limit) const {
-    RuntimeState* const channel = begin_waiting_call();
+    Core* const channel = begin_waiting_call();
     if (limit.stopped()) return ChanStatus::kStopped;
     if (channel == nullptr) return internal::wait_on_nil(limit);
     return with_offer(std::forward<Value>(value),
@@ -207,7 +207,7 @@ class Chan {
   }
 
   Received<T> recv_within(internal::WaitLimit limit) const {
-    RuntimeState* const channel = begin_waiting_call();
+    Core* const channel = begin_waiting_call();
     Received<T> result;
     if (limit.stopped()) {
       result.status = ChanStatus::kStopped;

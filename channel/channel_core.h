@@ -87,8 +87,7 @@ struct PendingSend {
 
 // A blocked send or receive.
 struct ChannelNode : WaitNode {
-  Shared<void*> item =
-      nullptr;  // A sender's PendingSend<T>, or a receiver's empty std::optional<T>.
+  Shared<void*> item = nullptr;  // A PendingSend<T>, or a receiver's empty std::optional<T>.
   Shared<Transfer> transfer = Transfer::kPending;
   Shared<bool> borrows_core = false;  // If so, whoever wakes it with kPending makes it an owner.
 };

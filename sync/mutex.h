@@ -123,7 +123,7 @@ class Mutex {
     } while (!release_unless_alerted());
   }
 
-  // MachineBase only, under the guard. Returns whether it gave the mutex up. It sets it free only
+  // Holder only, under the guard. Returns whether it gave the mutex up. It sets it free only
   // with the alert up: the next holder then needs the guard too, and cannot destroy it under us.
   bool attend_to_waiters(internal::Waiter*& to_wake) {
     if (Contender* const first = queue_.front()) {
@@ -157,8 +157,9 @@ class Mutex {
   bool is_due_a_hand_off(const Contender& first) {
     const TimePoint time = internal::now();
     if (time - first.since < kPatience || time < no_hand_off_before_.get()) return false;
-    if (++hand_offs_in_a_row_.mut() == kMostHandOffsInARow)
+    if (++hand_offs_in_a_row_.mut() == kMostHandOffsInARow) {
       no_hand_off_before_.set(time + kPatience);
+    }
     return true;
   }
 
@@ -169,7 +170,7 @@ class Mutex {
     next_review_.set(unlocks_.load(relaxed) + stride_.get());
   }
 
-  // MachineBase only, under the guard. No fence is needed: the next unlock comes after this.
+  // Holder only, under the guard. No fence is needed: the next unlock comes after this.
   void leave_queue(Contender& first) {
     queue_.remove(first);
     if (!queue_.empty()) alert_.store(true, relaxed);

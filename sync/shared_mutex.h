@@ -1,10 +1,9 @@
 // A readers-writer lock for goroutines and threads alike. It follows std::shared_mutex, but belongs
 // to no thread.
 //
-// Waiters are served in the order they queued, neighbouring readers together, so neither side
-// starves. A reader therefore waits behind a waiting writer, and must not lock again what it
-// already holds. It may be destroyed as soon as it is unlocked. Unlocking what is not held is
-// fatal.
+// Waiters are served as they queued, neighbouring readers together, so neither side starves.
+// A reader therefore waits behind a waiting writer, and must not lock again what it already holds.
+// It may be destroyed as soon as it is unlocked. Unlocking what is not held is fatal.
 
 #ifndef WEFT_SYNC_SHARED_MUTEX_H_
 #define WEFT_SYNC_SHARED_MUTEX_H_

@@ -16,7 +16,7 @@
 namespace weft {
 namespace internal {
 
-// Returns false if the limit's token ended the sleep.
+// Returns false if the limit's token ended the sleep. `is_over` spares it a look at the clock.
 inline bool sleep_within(WaitLimit limit, bool is_over) {
   constexpr WaitReason kReason{"sleep"};
   preemption_point();

@@ -38,8 +38,8 @@ class WorkStealer {
   // From a job, or from any thread before stop_workers().
   void submit(Job job) {
     auto* owned = new Job(std::move(job));
-    const Seat slot = MySeat::get();
-    slot.pool == this ? slot.lane->queue.push(owned, global_) : global_.push(owned);
+    const Seat seat = MySeat::get();
+    seat.pool == this ? seat.lane->queue.push(owned, global_) : global_.push(owned);
     parking_.notify();
   }
 

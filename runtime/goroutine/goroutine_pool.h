@@ -1,5 +1,5 @@
 // Where goroutines and their stacks come from and go back to: a small cache for each P, over
-// pools that all share. Callers that are Ms are inside their biased_lock; `processor` may be null.
+// pools that all share. Callers that are Ms are inside the scheduler; `processor` may be null.
 
 #ifndef WEFT_RUNTIME_GOROUTINE_GOROUTINE_POOL_H_
 #define WEFT_RUNTIME_GOROUTINE_GOROUTINE_POOL_H_

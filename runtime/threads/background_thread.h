@@ -1,5 +1,5 @@
-// A thread for one chore, which may be slow, allocate and take any lock. The chore ends no
-// wait of a goroutine's, so the deadlock detector counts the thread as idle between runs.
+// A thread for one chore, which may be slow, allocate and take any lock. The chore wakes no
+// goroutine, so the deadlock detector counts the thread as idle between runs.
 
 #ifndef WEFT_RUNTIME_THREADS_BACKGROUND_THREAD_H_
 #define WEFT_RUNTIME_THREADS_BACKGROUND_THREAD_H_

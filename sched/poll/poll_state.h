@@ -59,10 +59,10 @@ struct IoCall {
 };
 
 // Host provides:
-//   static void enter_scheduler(), leave_scheduler()     Between them, the calling thread is not
-//   suspended. static void await(Event&)            Blocks the calling thread, and lets others have
-//   its P. static bool is_ready(fd, Direction)  As poll(2) says, without waiting. class Wakeup
-//   post() ends the present or the next
+//   static void enter_scheduler()        Until leave_scheduler(), this thread is not suspended.
+//   static void await(Event&)            Blocks the calling thread, and lets others have its P.
+//   static bool is_ready(fd, Direction)  As poll(2) says, without waiting.
+//   class Wakeup                         post() ends the present or the next
 //                                        sleep(fd, Direction, WaitLimit), as readiness does.
 template <typename Host>
 class PollState final : public PollTarget {
