@@ -84,7 +84,7 @@ void expect_even_odds(const std::function<int()>& choose, const std::function<vo
     seconds += choose();
     group.wait();
   }
-  EXPECT_NEAR(seconds, kRounds / 2, kRounds / 5);  // Eight standard deviations.
+  EXPECT_NEAR(seconds, 0.5 * kRounds, 0.2 * kRounds);  // Eight standard deviations.
 }
 
 TEST(ParkedSelect, ChoosesEvenlyAmongCasesThatOneEventMakesReady) {
