@@ -75,8 +75,8 @@ void Machine::suspend_until_turn() {
   if (own == nullptr && !declared) {
     // This thread may hold a lock that the scheduler's progress needs in a way we cannot foresee,
     // so the wait is bounded, at well over the time that the queue ahead of us should take.
-    const auto patience = std::chrono::milliseconds(200 + 40 * scheduler_.ownership().waiting());
-    own = regain_processor(deadline_after(patience));
+    const auto limit = std::chrono::milliseconds(200 + 40 * scheduler_.ownership().waiting());
+    own = regain_processor(deadline_after(limit));
   }
   if (own != nullptr || declared) os_thread_.stop_signals();
   leave();

@@ -158,6 +158,7 @@ class Mutex {
     const TimePoint time = internal::now();
     if (time - first.since < kPatience || time < no_hand_off_before_.get()) return false;
     if (++hand_offs_in_a_row_.mut() == kMostHandOffsInARow) {
+      hand_offs_in_a_row_.set(0);
       no_hand_off_before_.set(time + kPatience);
     }
     return true;

@@ -1,4 +1,4 @@
-// Sysmon: a loop that looks at something often while looking helps, seldom while it does not, and
+// Monitor: a loop that looks at something often while looking helps, seldom while it does not, and
 // not at all while there is nothing to watch. It is generic over what it watches and its clock.
 //
 //   weft::Monitor monitor;
