@@ -50,6 +50,7 @@ constexpr SlabPool::Shape kGoroutineShape = {
 
 // Returns whether it had to walk the stack. Most parked goroutines have nothing to give back.
 bool discard_below_frames(const Goroutine& goroutine) {
+  const TsanHidden hidden;  // Only the scheduler orders the walk after the goroutine's own writes.
   const Context& context = goroutine.fiber->context;
   const std::span<std::byte> stack = context.stack();
   const std::size_t dead = reinterpret_cast<std::uintptr_t>(context.saved_frame()) - kRedZone -

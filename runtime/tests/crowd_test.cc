@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <functional>
 #include <mutex>
 #include <stop_token>
 #include <vector>
@@ -48,7 +47,8 @@ class TickerCrowd : public testing::TestWithParam<TakeTick> {};
 INSTANTIATE_TEST_SUITE_P(Ways, TickerCrowd,
                          testing::Values(wait_for_tick, select_tick, select_tick_from_list));
 
-// A tick that a busy machine misses may cost a wake-up too, so they are counted by the period.
+// On a busy machine ticks are missed, and for a round the takers' alarms are then early. That costs
+// each three wake-ups at most: the early alarm, the news that it is first, and its tick.
 TEST_P(TickerCrowd, EachTickWakesAboutOneAndAllGetTheirTurn) {
   constexpr int kTakers = 50;
   const auto main = [] {
@@ -68,48 +68,59 @@ TEST_P(TickerCrowd, EachTickWakesAboutOneAndAllGetTheirTurn) {
     const TimePoint start = now();
     ticker.reset(2ms);
     ASSERT_TRUE(unserved.wait_for(std::chrono::seconds(30)));
-    EXPECT_LE(total_runs() - before, 2 * ((now() - start) / 2ms) + kTakers);
+    EXPECT_LE(total_runs() - before, 3 * ((now() - start) / 2ms) + kTakers);
   };
   run(main, kOneThread);
 }
 
-// Counts how often each of two cases wins, when `ready` makes both ready while the select is
-// parked.
-void expect_even_odds(const std::function<int()>& choose, const std::function<void()>& ready) {
+struct Events {
+  Chan<int> chan;
+  std::stop_source stop;
+};
+
+// Counts how often each of two cases wins, when `ready` readies both while the select is parked.
+void expect_even_odds(int (*choose)(const Events&), void (*ready)(Events&)) {
   constexpr int kRounds = 400;
   int seconds = 0;
   for (int round = 0; round < kRounds; ++round) {
+    Events events;
     TaskGroup group;
-    group.go(ready);
-    seconds += choose();
+    group.go([&] { ready(events); });
+    seconds += choose(events);
     group.wait();
   }
   EXPECT_NEAR(seconds, 0.5 * kRounds, 0.2 * kRounds);  // Eight standard deviations.
 }
 
 TEST(ParkedSelect, ChoosesEvenlyAmongCasesThatOneEventMakesReady) {
+  static constexpr auto kFirst = [](auto&&...) { return 0; };
+  static constexpr auto kSecond = [](auto&&...) { return 1; };
   const auto main = [] {
-    const auto first = [](auto&&...) { return 0; };
-    const auto second = [](auto&&...) { return 1; };
-    Chan<int> chan;
-    const auto recv_twice = [&] {
-      const Chan<int> own = chan;  // At the end of a slice, the other goroutine may replace `chan`.
-      return select(on_recv(own, first), on_recv(own, second));
+    const auto send = [](Events& e) { e.chan.send(0); };
+    const auto recv_twice = [](const Events& e) {
+      return select(on_recv(e.chan, kFirst), on_recv(e.chan, kSecond));
     };
-    expect_even_odds(recv_twice, [&] { chan.send(0); });
-    expect_even_odds(recv_twice, [&] { std::exchange(chan, Chan<int>()).close(); });
-    expect_even_odds([&] { return select(on_send(chan, 0, first), on_send(chan, 0, second)); },
-                     [&] { chan.recv(); });
-    expect_even_odds([&] { return select(on_timeout(1us, first), on_timeout(1us, second)); },
-                     [] {});
-    std::stop_source stop;
-    expect_even_odds(
-        [&] { return select(on_stop(stop.get_token(), first), on_stop(stop.get_token(), second)); },
-        [&] { std::exchange(stop, {}).request_stop(); });
-    SelectList<int> list;
-    list.add(on_recv(chan, first));
-    list.add(on_recv(chan, second));
-    expect_even_odds([&] { return select(list); }, [&] { chan.send(0); });
+    const auto send_twice = [](const Events& e) {
+      return select(on_send(e.chan, 0, kFirst), on_send(e.chan, 0, kSecond));
+    };
+    const auto time_out_twice = [](const Events&) {
+      return select(on_timeout(1us, kFirst), on_timeout(1us, kSecond));
+    };
+    const auto stop_twice = [](const Events& e) {
+      return select(on_stop(e.stop.get_token(), kFirst), on_stop(e.stop.get_token(), kSecond));
+    };
+    const auto recv_twice_from_list = [](const Events& e) {
+      SelectList<int> list;
+      list.add(on_recv(e.chan, kFirst));
+      list.add(on_recv(e.chan, kSecond));
+      return select(list);
+    };
+    expect_even_odds(recv_twice, send);
+    expect_even_odds(recv_twice, [](Events& e) { e.chan.close(); });
+    expect_even_odds(send_twice, [](Events& e) { e.chan.recv(); });
+    expect_even_odds(time_out_twice, [](Events&) {});
+    expect_even_odds(stop_twice, [](Events& e) { e.stop.request_stop(); });
+    expect_even_odds(recv_twice_from_list, send);
   };
   run(main, kOneThread);
 }
