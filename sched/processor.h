@@ -53,7 +53,7 @@ struct alignas(kCacheLine) Processor : ProcessorBase {
   Counter preemptions;  // Slices that were cut short, by consent or by force.
   Shared<int> slices_until_global_look = kSlicesBetweenGlobalLooks;
   bool traced = false;  // Here, since every switch has this line in cache.
-  Shared<std::uint64_t> spawns_at_last_yield = 0;
+  Shared<std::uint64_t> spawns_at_last_yield = 0;  // Kept only while there is a backlog.
 };
 
 // Out of line, so that it does not count against the inlining of a hot function.

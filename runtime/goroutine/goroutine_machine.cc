@@ -100,9 +100,11 @@ inline bool GoroutineMachine::can_run_directly(const Task* task) const {
 // One that starts more than a ring holds between its yields would pass the overflow again and
 // again.
 inline bool GoroutineMachine::outruns_backlog(Processor& processor) const {
+  if (!scheduler().has_backlog()) [[likely]] {
+    return false;
+  }
   const std::uint64_t spawns = processor.spawns.get();
-  return std::exchange(processor.spawns_at_last_yield.mut(), spawns) != spawns &&
-         scheduler().has_backlog();
+  return std::exchange(processor.spawns_at_last_yield.mut(), spawns) != spawns;
 }
 
 [[gnu::noinline]] void GoroutineMachine::requeue_yielded(Goroutine& goroutine,
