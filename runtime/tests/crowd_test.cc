@@ -190,7 +190,7 @@ TEST(Spawner, ThatYieldsNowAndThenWaitsBehindItsBacklog) {
   constexpr int kBatch = 1000;
   const auto main = [] {
     WaitGroup all;
-    int backlog = 0;
+    std::atomic<int> backlog = 0;
     for (int batch = 0; batch < 5; ++batch) {
       all.add(kBatch);
       for (int i = 0; i < kBatch; ++i, ++backlog) {
