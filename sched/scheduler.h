@@ -104,6 +104,12 @@ class Scheduler {
   }
   void clear_refusal() { threads_for_new_.store(max_threads_ - reserve(), relaxed); }
 
+  // Whether it has yet to be learnt if the system will give another thread.
+  bool awaits_thread() const {
+    return ownership_.spares() < kSparesKept && ownership_.threads() < max_threads_ &&
+           threads_for_new_.load(relaxed) == max_threads_ - reserve();
+  }
+
   GlobalTasks& deferred() { return deferred_; }
   const GlobalTasks& deferred() const { return deferred_; }
 

@@ -42,6 +42,7 @@ Look Sysmon::look(Tick tick) {
   if (dropped_last_look_) return {Activity::kBusy, tick.now + kFollowUp};
 
   Look look{admitted ? Activity::kActed : Activity::kBusy};
+  if (!scheduler_.awaits_thread()) awaiting_thread_since_ = kNever;
   for (Processor& processor : scheduler_.processors()) watch(processor, tick.now, look);
   return look;
 }
@@ -65,8 +66,8 @@ void Sysmon::watch(Processor& processor, TimePoint now, Look& look) {
       // A suspended thread may hold the lock that this one is blocked on; a spare would only run
       // the next goroutine into the same lock. The waiter gets no more than the rest of the slice,
       // so that threads which keep blocking cannot pass the P among themselves for ever.
-      if (retake(processor, *machine, ProcessorOwnership::Cause::kBlocked,
-                 !watch.slice_over(now))) {
+      if (keeps_last_spare(now) || retake(processor, *machine, ProcessorOwnership::Cause::kBlocked,
+                                          !watch.slice_over(now))) {
         look.activity = Activity::kActed;  // Blocking calls come in bursts.
       }
       again_by = now + kFollowUp;
@@ -125,6 +126,20 @@ bool Sysmon::retake(Processor& processor, Machine& machine, ProcessorOwnership::
   if (handoff.queue_turn) scheduler_.inject(machine.turn());
   scheduler_.replenish_spares();
   return handoff.successor != nullptr;
+}
+
+// If the system is about to refuse a thread, the last spare must become the reserve, and not run
+// one more new task into the lock that the others are blocked on. So it waits for the answer,
+// unless a thread that wants a P may be what holds the factory up.
+bool Sysmon::keeps_last_spare(TimePoint now) {
+  const ProcessorOwnership& ownership = scheduler_.ownership();
+  if (ownership.spares() != 1 || ownership.waiting() != 0 || !scheduler_.awaits_thread())
+    return false;
+  if (awaiting_thread_since_ == kNever) {
+    awaiting_thread_since_ = now;
+    scheduler_.replenish_spares();
+  }
+  return now - awaiting_thread_since_ < kHoldReserve;
 }
 
 void Sysmon::poll_neglected_network(TimePoint now) {

@@ -34,6 +34,7 @@ class Sysmon {
   void watch(Processor& processor, TimePoint now, Look& look);
   SliceWatch::Observation observe(const Processor& processor, Machine& machine,
                                   TimePoint now) const;
+  bool keeps_last_spare(TimePoint now);
   void poll_neglected_network(TimePoint now);
   bool admit_deferred(TimePoint now);
   void warn_of_thread_limit();
@@ -42,6 +43,7 @@ class Sysmon {
   std::vector<SliceWatch> watches_;
   bool dropped_last_look_ = false;
   bool warned_ = false;
+  TimePoint awaiting_thread_since_ = kNever;
   TimePoint deferring_since_ = kNever;
   std::uint32_t polls_ = 0;
   TimePoint last_poll_;

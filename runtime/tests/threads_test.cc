@@ -6,12 +6,32 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <latch>
+#include <thread>
 
 #include "weft/runtime/goroutine/slab_pool.h"
 #include "weft/runtime/runtime.h"
 #include "weft/runtime/tests/test_support.h"
+#include "weft/sync/sleep.h"
+
+namespace {
+std::atomic<bool> refusing_threads = false;
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker's names.
+extern "C" decltype(pthread_create) __real_pthread_create;
+
+// It is slow to refuse, as it is on a crowded machine.
+extern "C" int __wrap_pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
+                                     void* (*run)(void*), void* argument) {
+  if (!refusing_threads) return __real_pthread_create(thread, attributes, run, argument);
+  std::this_thread::sleep_for(std::chrono::milliseconds(25));
+  return EAGAIN;
+}
+// NOLINTEND(bugprone-reserved-identifier)
 
 namespace weft::internal {
 namespace {
@@ -52,6 +72,24 @@ TEST(Thread, KeepsItsSignalStackOutOfItsFramesAndLeavesItUntouched) {
   };
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // A neighbour's huge page would cover it.
   run(main, {.procs = 1});
+}
+
+// The first parks inside the initialiser, and each of the others blocks a thread on its guard.
+TEST(LastSpareDeathTest, IsKeptForStartedGoroutinesWhileARefusalIsOnItsWay) {
+  const auto starved = [] {
+    Runtime runtime({.procs = 1});
+    eventually([&] { return runtime.stats().threads == 3; });
+    refusing_threads = true;
+    std::atomic<int> ended = 0;
+    for (int i = 0; i < 6; ++i) {
+      runtime.go([&] {
+        [[maybe_unused]] static const bool slept = (sleep_for(60ms), true);
+        ++ended;
+      });
+    }
+    _exit(eventually([&] { return ended == 6; }) ? 0 : 1);
+  };
+  EXPECT_EXIT(starved(), testing::ExitedWithCode(0), one_warning("cannot create a thread"));
 }
 
 TEST(IdleThread, RetiresOnlyOnceItsChildrenHaveGone) {
