@@ -32,7 +32,7 @@ if(NOT TARGET absl::base)
 endif()
 if(TARGET absl::base)
   weft_library(weft HEADERS weft.h FOLDERS
-    base/os sched sched/poll sched/timers sysmon
+    base/os sched sched/policy sched/poll sched/timers sysmon
     runtime runtime/debug runtime/goroutine runtime/threads net
   )
   target_link_libraries(weft_weft PUBLIC

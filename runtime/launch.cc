@@ -67,6 +67,7 @@ void start_goroutine(void* closure, Body body, std::source_location origin) noex
   const TsanHidden hidden;
   Scheduler& scheduler = *goroutine.scheduler;
   goroutine.body = body;
+  goroutine.set_standing(Standing::kUnknown);
   goroutine.origin.store(origin, relaxed);
   goroutine.change_state(Goroutine::State::kFree, Goroutine::State::kNew);
   goroutine.biased_lock.leave();
@@ -75,13 +76,12 @@ void start_goroutine(void* closure, Body body, std::source_location origin) noex
   const InsideScheduler inside(machine);
   Processor* const processor = processor_for(scheduler, machine);
   scheduler.count_spawn(processor);
-  if (processor != nullptr) [[likely]] {
+  if (machine != nullptr && &machine->scheduler() == &scheduler) [[likely]] {
     machine->run_next(processor, goroutine);
+    if (processor == nullptr) machine->wait_behind_backlog();
   } else {
     trace<&Tracer::readied_elsewhere>(scheduler.processors().front(), goroutine);
-    const bool is_member = machine != nullptr && &machine->scheduler() == &scheduler;
-    scheduler.inject_from_outside(goroutine);
-    if (is_member) machine->wait_behind_backlog();
+    scheduler.start_from_outside(goroutine, reinterpret_cast<std::uintptr_t>(body));
   }
 }
 

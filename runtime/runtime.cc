@@ -19,6 +19,14 @@ using internal::GoroutineMachine;
 namespace internal {
 namespace {
 
+void add_delays(const DelayCounters& counters, DelayHistogram& histogram) {
+  static_assert(DelayCounters::kBuckets == DelayHistogram::kBuckets);
+  for (std::size_t bucket = 0; bucket < DelayHistogram::kBuckets; ++bucket) {
+    histogram.counts[bucket] += counters.buckets[bucket].get();
+  }
+  histogram.total += std::chrono::microseconds(counters.total_micros.get());
+}
+
 Stats stats_of(Scheduler& scheduler) {
   Stats stats{.spawns = scheduler.spawns(),
               .wakeups = scheduler.parking().wakeups(),
@@ -33,11 +41,13 @@ Stats stats_of(Scheduler& scheduler) {
         .steals = processor.steals.get(),
         .handoffs = processor.handoffs.get(),
         .preemptions = processor.preemptions.get(),
-        .queue = processor.queue.size(),
+        .queue = processor.queued(),
     });
     stats.steals += own.steals;
     stats.handoffs += own.handoffs;
     stats.preemptions += own.preemptions;
+    stats.loans += processor.loans.get();
+    add_delays(processor.delays, stats.delays);
   }
   return stats;
 }

@@ -127,7 +127,8 @@ void yield();
 // inside it blocks the thread. On a plain thread it is just a call.
 template <typename F>
 decltype(auto) blocking(F&& function) {
-  const internal::BlockingScope scope;
+  static constinit internal::CallSite site;  // One for each lambda.
+  const internal::BlockingScope scope(site);
   return std::invoke(std::forward<F>(function));
 }
 

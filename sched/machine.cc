@@ -34,13 +34,6 @@ constexpr Duration kLongestNap = microseconds(160);
 constexpr Duration kWorthwhileSteal = microseconds(kModelBuild ? 0 : 5);
 constexpr int kVainStealsBeforeNap = 3;
 
-// While readings of the clock come this close together, one switch in kSwitchesPerClock takes one.
-constexpr Duration kQuickRound = microseconds(40);
-constexpr int kSwitchesPerClock = kModelBuild ? 1 : 16;
-
-// Timers expire a few at a time, so that their goroutines run while their frames are in cache.
-constexpr std::size_t kTimerBatch = 32;
-
 // How soon, at the earliest, a spare that has children looks again whether it may retire.
 constexpr Duration kChildCheck = std::chrono::seconds(1);
 
@@ -70,17 +63,30 @@ Task* Machine::next_task(Task* found) {
       continue;
     }
     scheduler_.parking().found_work(*this);
+    // Whoever queued quick work while this M was free has left it to us.
+    if (scheduler_.has_quick_work(*processor)) watch_lanes(*processor, now());
     if (!task->is_turn()) return task;
-    scheduler_.ownership().grant_turn(*this, static_cast<Turn*>(task)->owner);
+    grant_turn(*processor, *task, /*blocks=*/false);
   }
   return nullptr;
 }
 
 Task* Machine::find_work(Processor& processor) {
-  if (Task* task = take_ready(processor)) return task;
-  if (Task* task = take_own_timers(processor)) return task;
-  if (Task* task = poll_network(processor)) return task;
+  if (Task* task = take_after_look(processor)) return task;
+  if (Task* task = poll_network() ? take_after_look(processor) : nullptr) return task;
   return steal(processor);
+}
+
+Task* Machine::take_after_look(Processor& processor) {
+  looks_.hurry();
+  return take_ready(&processor, nullptr);
+}
+
+[[gnu::noinline]] Task* Machine::take_shared(Processor& processor) {
+  if (!scheduler_.global().empty()) return take_global_batch(processor);
+  if (!scheduler_.has_shared_quick_work()) return nullptr;
+  if (Task* task = take_quick(processor, begin_look(processor), /*interrupting=*/false)) return task;
+  return in_new_slice(processor, processor.queue.pop_ring());  // It may have turned some away.
 }
 
 // Not inlined, to keep the batch out of the frames of parked goroutines.
@@ -97,21 +103,6 @@ Task* Machine::find_work(Processor& processor) {
   return in_new_slice(processor, batch[0]);
 }
 
-Task* Machine::take_own_timers(Processor& processor) {
-  if (processor.timers.earliest() == kNever) return nullptr;
-  return run_timers(processor, processor.timers, now()) ? take_local(processor) : nullptr;
-}
-
-Task* Machine::poll_network(Processor& processor) {
-  EventSource* source = scheduler_.poller_slot().source();
-  if (source == nullptr || !source->has_waiters()) return nullptr;
-  if (scheduler_.poller_slot().occupied()) return nullptr;  // That M will hear of any event.
-  source->collect(idle_sleep().batch(), EventSource::kNow);
-  deliver_events();
-  processor.start_slice();
-  return take_local(processor);
-}
-
 Task* Machine::steal(Processor& thief) {
   if (!scheduler_.parking().try_spin(*this)) return nullptr;
   back_off_after_vain_steals(thief);
@@ -120,7 +111,8 @@ Task* Machine::steal(Processor& thief) {
     for (StealOrder order(static_cast<std::uint32_t>(processors.size())); !order.done();) {
       Processor& victim = processors[order.next()];
       if (&victim == &thief) continue;
-      Task* task = victim.queue.steal_into(thief.queue).value_or(nullptr);
+      Task* task = steal_quick(thief, victim);
+      if (task == nullptr) task = victim.queue.steal_into(thief.queue).value_or(nullptr);
       if (task == nullptr && round == kStealRounds) task = steal_leftovers(thief, victim);
       if (task == nullptr) continue;
       thief.steals.add();
@@ -145,72 +137,63 @@ void Machine::back_off_after_vain_steals(Processor& thief) {
 // What a victim would rather keep: its due timers, and its runnext.
 Task* Machine::steal_leftovers(Processor& thief, Processor& victim) {
   if (victim.timers.earliest() != kNever && run_timers(thief, victim.timers, now())) {
-    if (Task* task = take_local(thief)) return task;
+    if (Task* task = take_after_look(thief)) return task;
   }
-  if (!victim.queue.has_next()) return nullptr;
+  if (!victim.queue.has_next() && !victim.followers.has_next()) return nullptr;
   const std::uint64_t runs = victim.runs.get();
   spin_for(kRunnextGrace);
-  return victim.runs.get() == runs ? victim.queue.steal_next().value_or(nullptr) : nullptr;
-}
-
-void Machine::run_own_timers(Processor& processor) {
-  const TimePoint time = now();
-  const bool quick = time - std::exchange(last_clock_, time) < kQuickRound;
-  switches_until_clock_ = quick ? kSwitchesPerClock : 0;
-  run_timers(processor, processor.timers, time);
+  if (victim.runs.get() != runs) return nullptr;
+  if (const std::optional<Task*> next = victim.queue.steal_next()) return *next;
+  return victim.followers.steal_next().value_or(nullptr);
 }
 
 // Queues the tasks of due `timers` on `processor`, and says whether there were any.
-[[gnu::noinline]] bool Machine::run_timers(Processor& processor, TimerQueue& timers,
-                                           TimePoint now) {
+bool Machine::run_timers(Processor& processor, TimerQueue& timers, TimePoint now) {
   if (timers.earliest() > now) return false;
-  const bool backed_up = processor.queue.size() >= kTimerBatch;
-  std::array<Resumable*, kTimerBatch> due;  // NOLINT(*-member-init): filled before use.
-  const std::size_t count =
-      timers.expire(now, std::span(due).first(backed_up ? kTimerBatch / 4 : kTimerBatch));
-  for (Resumable* task : std::span(due).first(count)) task->resume();
-  if (count != 0) share_surplus(processor);
-  return count != 0;
+  event_time_ = now;
+  const bool any = timers.resume_due<kTimerBatch>(now);
+  if (any) share_surplus(processor);
+  return any;
 }
 
-void Machine::deliver_events() {
-  scheduler_.note_poll();
-  if (idle_sleep().batch().size == 0) return;
+// Says whether there were any events.
+bool Machine::poll_network() {
+  EventSource* source = scheduler_.poller_slot().source();
+  if (source == nullptr || !source->has_waiters()) return false;
+  if (scheduler_.poller_slot().occupied()) return false;  // That M will hear of any event.
+  source->collect(idle_sleep().batch(), EventSource::kNow);
+  return deliver_events();
+}
+
+bool Machine::deliver_events() {
+  event_time_ = now();
+  scheduler_.note_poll(event_time_);
+  if (idle_sleep().batch().size == 0) return false;
   scheduler_.poller_slot().source()->deliver(idle_sleep().batch());
   if (const Processor* own = processor()) share_surplus(*own);
+  return true;
 }
 
 // Tasks that this M has queued for itself need another M only if there is more than one.
 void Machine::share_surplus(const Processor& processor) {
-  if (processor.queue.size() > 1) scheduler_.parking().notify();
+  if (processor.queued() + scheduler_.queued_globally() > 1) scheduler_.parking().notify();
 }
 
+// Whatever wakes a task from outside a task's own code is an event.
 void Machine::make_runnable_elsewhere(Machine* self, Scheduler& scheduler, Task& task) {
   trace<&Tracer::readied_elsewhere>(scheduler.processors().front(), task);
   if (self == nullptr) {
-    scheduler.inject_from_outside(task);
+    scheduler.wake_from_outside(task);
   } else if (&self->scheduler_ != &scheduler) {
     const bool outside = !self->biased_lock().inside();
     if (outside) self->enter();
-    scheduler.inject_from_outside(task);
+    scheduler.wake_from_outside(task);
     if (outside) self->leave();
   } else if (Processor* processor = self->processor(); processor == nullptr) {
-    scheduler.inject(task);
-  } else if (processor->queue.has_next()) {
-    // This M is expiring timers or delivering events, and calls share_surplus() afterwards.
-    processor->queue.push(&task, scheduler.global());
+    scheduler.inject_woken(task);
   } else {
-    processor->queue.push_next(&task, scheduler.global());
-  }
-}
-
-// Hands a P whose slice is over to the rest of its queue: runnext would inherit the dead slice.
-void Machine::end_slice(Processor& processor) {
-  start_afresh();
-  processor.start_slice();
-  if (const std::optional<Task*> next = processor.queue.pop_next()) {
-    processor.queue.push(*next, scheduler_.global());
-    scheduler_.parking().notify();  // It was in no queue for a moment.
+    // This M is expiring timers or delivering events, and calls share_surplus() afterwards.
+    self->queue_in_lane(*processor, task, self->event_time_);
   }
 }
 
@@ -218,7 +201,7 @@ void Machine::end_slice(Processor& processor) {
 // of a second. So it has its turn after just one more, which in turn keeps it from starving the
 // ring.
 void Machine::end_long_slice(Processor& processor) {
-  end_slice(processor);
+  if (!scheduler_.end_slice(processor)) return;
   int& slices = processor.slices_until_global_look.mut();
   slices = std::min(slices, 1);
 }
@@ -226,6 +209,7 @@ void Machine::end_long_slice(Processor& processor) {
 // Forgets what sysmon held against the task that ran here last.
 void Machine::start_afresh() {
   ask_to_give_way(false);
+  looks_.hurry();
   if (preempted()) scheduler_.ownership().finish_task(*this);
 }
 
@@ -248,7 +232,7 @@ Processor* Machine::await_processor() {
     deadline =
         is_parent ? deadline_after(std::max(scheduler_.idle_release(), kChildCheck)) : kNever;
   }
-  end_slice(*processor());
+  start_afresh();
   return processor();
 }
 
@@ -277,7 +261,7 @@ bool Machine::park_with(Processor& processor) {
   scheduler_.check_drained();
   vain_steals_ = 0;
   nap_ = {};
-  const TimePoint deadline = wake_deadline(processor);
+  const TimePoint deadline = processor.timers.earliest();
   processor.idle.store(true, relaxed);
   MachineParking& parking = scheduler_.parking();
   const Unparked why = parking.park(*this, [this] { return scheduler_.has_work(); }, deadline);
@@ -296,22 +280,16 @@ bool Machine::park_with(Processor& processor) {
   return true;
 }
 
-// An idle M wakes for its own timers. The last spinner also stands in for the busy Ps, any of
-// which may be stuck in a long task when its timer comes due.
-TimePoint Machine::wake_deadline(const Processor& processor) const {
-  TimePoint deadline = processor.timers.earliest();
-  if (!spinning() || scheduler_.parking().spinning() != 1) return deadline;
-  for (const Processor& other : scheduler_.processors()) {
-    if (!other.idle.load(relaxed)) deadline = std::min(deadline, other.timers.earliest());
-  }
-  return deadline;
-}
-
 void Machine::resume_after_idling(Processor& processor) {
   processor.start_slice();
   processor.idle.store(false, relaxed);
-  scheduler_.set_coarse_now(now());
+  const TimePoint time = now();
+  scheduler_.set_coarse_now(time);
   scheduler_.monitor().wake();
+  // With no M left to sleep in the poller, sysmon must mind it.
+  if (scheduler_.poller_slot().source() != nullptr && scheduler_.parking().idle() == 0) {
+    scheduler_.call_sysmon(time);
+  }
 }
 
 }  // namespace weft::internal

@@ -12,10 +12,14 @@
 #ifndef WEFT_SCHED_MACHINE_H_
 #define WEFT_SCHED_MACHINE_H_
 
+#include <chrono>
+#include <cstddef>
 #include <cstdint>
 
 #include "weft/base/os/os_thread.h"
 #include "weft/base/waiter.h"
+#include "weft/sched/policy/call_site.h"
+#include "weft/sched/policy/pacer.h"
 #include "weft/sched/processor.h"
 #include "weft/sched/processor_ownership.h"
 #include "weft/sched/scheduler.h"
@@ -45,39 +49,79 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   // --- Finding tasks.
 
   // The scheduling loop. Sleeps until there is a task, starting with `found` if that is one, and
-  // returns null when this thread should end. Whoever runs a task counts it in the P's `runs`.
+  // returns null when this thread should end.
   Task* next_task(Task* found = nullptr);
 
-  // The part of the search that is quick and needs little stack. The result may be a turn, which
-  // must go to next_task(); anything else may be run at once.
-  [[gnu::always_inline]] Task* take_ready(Processor& processor) {
-    if (processor.timers.earliest() != kNever) run_timers_if_due(processor);
-    if (asked_to_give_way()) [[unlikely]] {
-      end_long_slice(processor);
+  // The part of the search that is quick and needs little stack, for when a task stops: that is
+  // `stopping`, or null if it has ended. Without a P it finds nothing. The result may be a turn,
+  // which must go to next_task(); anything else may be run at once.
+  [[gnu::always_inline]] Task* take_ready(Processor* processor, Task* stopping) {
+    if (processor == nullptr) [[unlikely]] {
+      end_burst_without_processor(stopping);
+      return nullptr;
     }
-    if (Task* task = take_global_for_fairness(processor)) return task;
-    if (Task* task = take_local(processor)) return task;
-    return scheduler_.global().empty() ? nullptr : take_global_batch(processor);
+    if (looks_.step() || asked_to_give_way()) [[unlikely]] {
+      if (Task* task = look(*processor, stopping)) return task;
+    }
+    if (const std::optional<Task*> next = processor->queue.pop_next()) return *next;
+    if (Task* task = take_global_for_fairness(*processor)) return task;
+    if (Task* task = in_new_slice(*processor, processor->queue.pop_ring())) return task;
+    return take_shared(*processor);
   }
+
+  // Whoever runs a task calls this first.
+  [[gnu::always_inline]] void count_run(Processor& processor, Task& task) {
+    processor.runs.add();
+    if (task.ready.get()) [[unlikely]] {
+      start_stamped(processor, task);
+    }
+  }
+
+  // What the running task should do, now that sysmon has asked for the P. It goes on if neither is
+  // set, so a request that was meant for another task costs it nothing.
+  struct Answer {
+    bool slice_is_over = false;  // It goes behind the ordinary work.
+    Task* borrower = nullptr;    // This runs first, and the task comes straight back.
+  };
+  Answer answer_sysmon(Processor& processor);
 
   // --- Queueing tasks. `processor` is this M's, and may be null.
 
   // A task that was just started or woken runs next, while what it needs is still in cache.
   [[gnu::always_inline]] void run_next(Processor* processor, Task& task) {
     if (processor == nullptr) [[unlikely]] {
-      trace<&Tracer::readied_elsewhere>(scheduler_.processors().front(), task);
-      scheduler_.inject(task);
+      run_without_processor(task);
       return;
     }
     trace<&Tracer::readies>(*processor, task);
-    processor->queue.push_next(&task, scheduler_.global());
+    if (processor->policy.get().contested()) [[unlikely]] {
+      run_as_follower(*processor, task);
+    } else {
+      sample_delay(task);
+      processor->queue.push_next(&task, scheduler_.global());
+    }
     scheduler_.parking().notify();
   }
 
+  // A task that an event may have woken.
+  void run_soon(Processor* processor, Task& task);
+
   // A task that yields goes behind the others. That adds no work, so the wake-up may be missed.
   void run_last(Processor& processor, Task& task) {
+    sample_delay(task);
     processor.queue.push(&task, scheduler_.global());
     scheduler_.parking().notify_unfenced();
+  }
+
+  // Behind the other Ps' tasks too.
+  void run_globally(Task& task);
+
+  // A task that has lent its P comes first among the ordinary work.
+  void run_after_loan(Processor& processor, Task& task);
+
+  // A timer of the running task.
+  void add_timer(Processor& processor, Timer& timer) {
+    if (processor.timers.add(timer)) scheduler_.call_sysmon(processor.timers.earliest());
   }
 
   // Queues a woken task of `scheduler`. Any thread, inside the scheduler or not.
@@ -94,24 +138,24 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
 
   // --- Keeping a task on this thread while the P moves.
 
-  // Outside: brackets a declared blocking call. Calls nest. The outermost ends with a P.
-  void begin_blocking() {
-    if (blocking_depth_++ == 0) call_.store(++calls_, relaxed);
-  }
-  void end_blocking();
+  // Outside: brackets a declared blocking call of `running`. Calls nest. The outermost ends with a
+  // P. A null `site` stands for a call that is known to be slow.
+  void begin_blocking(Task& running, CallSite* site);
+  void end_blocking(Task& running);
   bool in_blocking_call() const { return blocking_depth_ != 0; }
 
-  // Without a P: takes one that is idle, unless this thread already waits for its turn.
-  Processor* take_idle_processor();
+  // Without a P: takes one that is vacant or idle, unless this thread already waits for its turn.
+  Processor* take_free_processor();
 
-  // Takes an idle P, or waits for this thread's turn. Null if `deadline` passes first.
-  Processor* regain_processor(TimePoint deadline = kNever);
+  // Takes a free P, or waits for this thread's turn in `lane`. Null if `deadline` passes first.
+  Processor* regain_processor(Lane lane = Lane::kOrdinary, TimePoint deadline = kNever);
 
-  // Gives the P to a spare thread, if there is one, because this thread is about to sleep.
-  void release_processor();
+  // Passes the P on, if it can, because this thread is about to sleep.
+  void release_processor(Task& running);
 
-  // Lets the queued tasks run, on another thread, and returns with a P.
-  void yield_processor();
+  // Lets the queued tasks run, or `borrower` alone, on another thread. Returns with a P.
+  void yield_processor(Task& running);
+  void lend_processor(Task& borrower);
 
   // Without a P, after starting a task. A loop that starts tasks cannot change threads, so once it
   // has lost its P, only this keeps it from starting them faster than they run.
@@ -129,13 +173,29 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
  protected:
   ~Machine() = default;
 
+  // Identifies the function of a task that has yet to start. It is 0 for any other.
+  virtual std::uintptr_t function_if_new(const Task& task) const = 0;
+
+  // Whether the running task has not stopped since an event woke it.
+  bool in_burst() const { return burst_.running(); }
+
+  // The running task stops before its work is done.
+  void abandon_burst(Task& task);
+
  private:
+  // Timers expire a few at a time, so that their goroutines run while their frames are in cache.
+  static constexpr std::size_t kTimerBatch = 32;
+
+  // What a boost is charged when its P changes threads.
+  static constexpr Duration kHandoffCost = std::chrono::microseconds(10);
+
   struct Turn : Task {
     explicit Turn(Machine& machine) : Task(true), owner(machine) {}
     Machine& owner;
   };
 
   static void make_runnable_elsewhere(Machine* self, Scheduler& scheduler, Task& task);
+  void run_without_processor(Task& task);
 
   Task* take_global_for_fairness(Processor& processor) {
     if (processor.slices_until_global_look.get() > 0) [[likely]] {
@@ -145,58 +205,79 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
     return in_new_slice(processor, scheduler_.global().pop());
   }
 
-  [[gnu::always_inline]] static Task* take_local(Processor& processor) {
-    if (const std::optional<Task*> next = processor.queue.pop_next()) return *next;
-    return in_new_slice(processor, processor.queue.pop_ring());
-  }
-
   static Task* in_new_slice(Processor& processor, std::optional<Task*> task) {
     if (!task) return nullptr;
     processor.start_slice();
     return *task;
   }
 
-  // Reading the clock costs more than a switch, so while tasks are short it is done for one
-  // switch in many. Sysmon's clock bounds the delay when they suddenly turn long.
-  void run_timers_if_due(Processor& processor) {
-    if (--switches_until_clock_ <= 0 || scheduler_.coarse_now() > last_clock_) {
-      run_own_timers(processor);
+  void sample_delay(Task& task) {
+    if (samples_.step()) [[unlikely]] {
+      stamp_sample(task);
     }
   }
 
+  // In machine.cc: the search, and resting.
   Task* find_work(Processor& processor);
+  Task* take_after_look(Processor& processor);
+  Task* take_shared(Processor& processor);
   Task* take_global_batch(Processor& processor);
-  Task* take_own_timers(Processor& processor);
-  Task* poll_network(Processor& processor);
   Task* steal(Processor& thief);
   void back_off_after_vain_steals(Processor& thief);
   Task* steal_leftovers(Processor& thief, Processor& victim);
-
-  void run_own_timers(Processor& processor);
   bool run_timers(Processor& processor, TimerQueue& timers, TimePoint now);
-  void deliver_events();
+  bool poll_network();
+  bool deliver_events();
   void share_surplus(const Processor& processor);
-
   Processor* await_processor();
   bool rest(Processor& processor);
   void nap(Processor& processor);
   bool others_are_lively(const Processor& own);
   bool park_with(Processor& processor);
-  TimePoint wake_deadline(const Processor& processor) const;
   void resume_after_idling(Processor& processor);
-  void end_slice(Processor& processor);
   void end_long_slice(Processor& processor);
   void start_afresh();
 
+  // In machine_lanes.cc.
+  Task* look(Processor& processor, Task* stopping);
+  TimePoint begin_look(Processor& processor);
+  void gather_events(Processor& processor, TimePoint time);
+  Task* take_quick(Processor& processor, TimePoint time, bool interrupting);
+  void watch_lanes(const Processor& processor, TimePoint time);
+  Task* take_follower(Processor& processor, TimePoint time);
+  Task* take_leader(Processor& processor, TimePoint time, bool contested);
+  Task* pop_lane(Processor& processor, Lane lane);
+  bool admit(Processor& processor, Task& task, TimePoint time);
+  Task* steal_quick(Processor& thief, Processor& victim);
+  void queue_in_lane(Processor& processor, Task& task, TimePoint time);
+  void run_as_follower(Processor& processor, Task& task);
+  void stamp_sample(Task& task);
+  void start_stamped(Processor& processor, Task& task, TimePoint time = kNever);
+  void end_burst(Task* task, Duration used);
+  void end_burst_without_processor(Task* task);
+  TaskKind* kind_if_new(const Task& task);
+
+  // In machine_handoff.cc.
+  bool grant_turn(Processor& processor, Task& turn, bool blocks);
+  void put_back(Processor& processor, Task& task);
+  template <typename Before>
+  bool hand_off(ProcessorOwnership::Cause cause, Before before);
+
   Scheduler& scheduler_;
-  int switches_until_clock_ = 0;
-  TimePoint last_clock_;
+  Pacer looks_;    // Of switches.
+  Pacer samples_;  // Of tasks made runnable.
+  BurstMeter burst_;
+  TaskKind* burst_kind_ = nullptr;  // If this is its task's first.
+  TimePoint event_time_;            // Of the timers or events that it is delivering.
+  bool shared_lane_first_ = false;
   std::uint64_t others_runs_ = 0;  // The other Ps' switches, as of the last rest.
   TimePoint others_runs_at_;
   TimePoint stole_at_ = kNever;  // Until the next search.
   int vain_steals_ = 0;
   Duration nap_{};
   int blocking_depth_ = 0;
+  CallSite* call_site_ = nullptr;  // Of the outermost call.
+  TimePoint call_began_;
   std::uint64_t calls_ = 0;
   Atomic<std::uint64_t> call_ = 0;  // The declared call in progress, or 0.
   Turn turn_{*this};

@@ -7,59 +7,153 @@
 
 namespace weft::internal {
 
-void Machine::end_blocking() {
+using Cause = ProcessorOwnership::Cause;
+using Handoff = ProcessorOwnership::Handoff;
+
+// --- Declared blocking calls.
+
+void Machine::begin_blocking(Task& running, CallSite* site) {
+  if (blocking_depth_++ == 0) {
+    call_.store(++calls_, relaxed);
+    call_site_ = site;
+  }
+  if (site == nullptr || site->is_slow()) {
+    enter();
+    release_processor(running);
+    leave();
+  }
+  if (blocking_depth_ == 1 && site != nullptr) call_began_ = now();
+}
+
+// The end of a call that has lost its P is an event.
+void Machine::end_blocking(Task& running) {
   if (--blocking_depth_ != 0) return;
+  const TimePoint time = now();
+  if (call_site_ != nullptr) call_site_->note_call(time - call_began_);
   const bool kept_processor = enter() != nullptr;
   call_.store(0, relaxed);
   if (!kept_processor) {
-    regain_processor();
+    end_burst_without_processor(&running);
+    running.ready.set(ReadyStamp::event(time));
+    // Whatever its standing, it costs a change of threads, and so must not hold up the light tasks.
+    const bool heavy = running.standing() == Standing::kHeavy;
+    Processor& own = *regain_processor(heavy ? Lane::kOrdinary : Lane::kTrial);
     start_afresh();
+    start_stamped(own, running, now());
   }
   leave();
 }
 
-Processor* Machine::take_idle_processor() {
-  ProcessorOwnership& ownership = scheduler_.ownership();
-  const auto take_over = [&](MachineParking::Worker& idle) {
-    ownership.take_over(*this, static_cast<Machine&>(idle));
-  };
-  if (ownership.detached(*this) && scheduler_.parking().evict(take_over)) {
-    resume_after_idling(*processor());
-  }
+// The P goes to a thread whose turn is next, or to a spare that runs what is next. If nothing is,
+// it is left vacant: threads that keep blocking then pass it around, and none has to be woken.
+void Machine::release_processor(Task& running) {
   Processor* const own = processor();
-  if (own != nullptr) trace<&Tracer::rejoins>(*own, *this);
-  return own;
+  looks_.hurry();
+  Task* next = take_ready(own, &running);
+  if (own == nullptr) return;
+  while (next != nullptr && next->is_turn()) {
+    if (grant_turn(*own, *next, /*blocks=*/true)) return;
+    next = take_after_look(*own);
+  }
+
+  if (next != nullptr) {
+    put_back(*own, *next);
+    if (!hand_off(Cause::kBlocked, [&](const Handoff&) { own->count_handoff(); })) {
+      scheduler_.parking().notify();
+    }
+    return;
+  }
+  own->count_handoff();
+  scheduler_.ownership().vacate(*this);
+  fence(seq_cst);  // With the fence in notify(): we see the work, or its submitter the vacancy.
+  if (scheduler_.has_work()) {
+    scheduler_.parking().notify();
+    scheduler_.staff_if_needed();
+  }
 }
 
-Processor* Machine::regain_processor(TimePoint deadline) {
-  if (Processor* own = take_idle_processor()) return own;
-  ProcessorOwnership& ownership = scheduler_.ownership();
-  if (ownership.start_waiting(*this)) scheduler_.inject(turn_);
-  auto* const own = static_cast<Processor*>(ownership.await(*this, deadline));
-  if (own != nullptr) trace<&Tracer::rejoins>(*own, *this);
-  return own;
+// --- Giving the P up.
+
+// Returns whether the turn's thread still waited, and so has the P.
+bool Machine::grant_turn(Processor& processor, Task& turn, bool blocks) {
+  const auto before = [&](const Handoff&) {
+    if (blocks) processor.count_handoff();
+    trace<&Tracer::grants>(processor, turn);
+  };
+  Machine& other = static_cast<Turn&>(turn).owner;
+  return scheduler_.ownership().grant_turn(*this, other, blocks, before).successor != nullptr;
 }
 
-void Machine::release_processor() {
-  if (processor() == nullptr) return;
-  trace<&Tracer::hands_off>(*processor());
-  scheduler_.ownership().hand_off(*this, /*wait_for_turn=*/false);
+// Leaves `task`, which this M has just taken, to be the first that the P's next M takes.
+void Machine::put_back(Processor& processor, Task& task) {
+  if (processor.policy.get().boosted()) {
+    processor.charge_boost(kHandoffCost, now());
+    processor.followers.push_next(&task, scheduler_.global());
+  } else {
+    processor.queue.push_next(&task, scheduler_.global());
+  }
+}
+
+// Returns whether a spare has the P.
+template <typename Before>
+bool Machine::hand_off(Cause cause, Before before) {
+  // Sysmon decides when the last spare has been held for long enough.
+  const bool held = cause != Cause::kYield && scheduler_.last_spare_is_held();
+  const Handoff handoff = held ? Handoff{} : scheduler_.ownership().hand_off(*this, cause, before);
+  if (handoff.queue_turn && cause == Cause::kYield) scheduler_.inject(turn_);
   scheduler_.replenish_spares();
+  return handoff.successor != nullptr;
 }
 
-void Machine::yield_processor() {
-  if (Processor* own = processor()) {
-    const bool timer_due = own->timers.earliest() != kNever && own->timers.earliest() <= now();
-    if (timer_due || !own->queue.empty() || !scheduler_.global().empty()) {
-      trace<&Tracer::hands_off>(*own);
-      if (scheduler_.ownership().hand_off(*this, /*wait_for_turn=*/true).queue_turn) {
-        scheduler_.inject(turn_);
-      }
-      scheduler_.replenish_spares();
+void Machine::yield_processor(Task& running) {
+  Processor* const own = processor();
+  looks_.hurry();
+  if (Task* next = take_ready(own, &running)) {
+    put_back(*own, *next);
+    if (!hand_off(Cause::kYield, [&](const Handoff&) { trace<&Tracer::hands_off>(*own); })) {
+      scheduler_.parking().notify();
     }
   }
   if (processor() == nullptr) regain_processor();
   start_afresh();
+}
+
+void Machine::lend_processor(Task& borrower) {
+  Processor& own = *processor();
+  put_back(own, borrower);
+  const auto before = [&](const Handoff& handoff) {
+    scheduler_.begin_loan(own, turn_, handoff.queue_turn);
+  };
+  hand_off(Cause::kLoan, before);
+  scheduler_.parking().notify();
+  if (processor() == nullptr) regain_processor();
+}
+
+// --- Getting one back.
+
+Processor* Machine::take_free_processor() {
+  ProcessorOwnership& ownership = scheduler_.ownership();
+  const auto take_over = [&](MachineParking::Worker& idle) {
+    ownership.take_over(*this, static_cast<Machine&>(idle));
+  };
+  ownership.occupy(*this);
+  if (processor() == nullptr && ownership.detached(*this) &&
+      scheduler_.parking().evict(take_over)) {
+    resume_after_idling(*processor());
+  }
+  Processor* const own = processor();
+  if (own != nullptr) trace<&Tracer::rejoins>(*own, *this);
+  looks_.hurry();
+  return own;
+}
+
+Processor* Machine::regain_processor(Lane lane, TimePoint deadline) {
+  if (Processor* own = take_free_processor()) return own;
+  ProcessorOwnership& ownership = scheduler_.ownership();
+  if (ownership.start_waiting(*this)) scheduler_.inject(turn_, lane);
+  auto* const own = static_cast<Processor*>(ownership.await(*this, deadline));
+  if (own != nullptr) trace<&Tracer::rejoins>(*own, *this);
+  return own;
 }
 
 void Machine::wait_behind_backlog() {
@@ -76,7 +170,7 @@ void Machine::suspend_until_turn() {
     // This thread may hold a lock that the scheduler's progress needs in a way we cannot foresee,
     // so the wait is bounded, at well over the time that the queue ahead of us should take.
     const auto limit = std::chrono::milliseconds(200 + 40 * scheduler_.ownership().waiting());
-    own = regain_processor(deadline_after(limit));
+    own = regain_processor(Lane::kOrdinary, deadline_after(limit));
   }
   if (own != nullptr || declared) os_thread_.stop_signals();
   leave();

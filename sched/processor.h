@@ -6,9 +6,15 @@
 #ifndef WEFT_SCHED_PROCESSOR_H_
 #define WEFT_SCHED_PROCESSOR_H_
 
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <chrono>
+#include <cstddef>
 #include <cstdint>
 
 #include "weft/base/atomic.h"
+#include "weft/sched/policy/lane_policy.h"
 #include "weft/sched/processor_ownership.h"
 #include "weft/sched/task.h"
 #include "weft/sched/timers/timer_queue.h"
@@ -26,6 +32,21 @@ class Counter {
   Atomic<std::uint64_t> value_ = 0;
 };
 
+// How long tasks waited to run. See weft::DelayHistogram.
+struct DelayCounters {
+  static constexpr std::size_t kBuckets = kModelBuild ? 1 : 26;
+
+  void add(std::chrono::microseconds delay, int weight) {
+    const auto micros = static_cast<std::uint64_t>(delay.count());
+    const auto times = static_cast<std::uint64_t>(weight);
+    buckets[std::min<std::size_t>(std::bit_width(micros), kBuckets - 1)].add(times);
+    total_micros.add(micros * times);
+  }
+
+  Counter total_micros;
+  std::array<Counter, kBuckets> buckets;
+};
+
 struct alignas(kCacheLine) Processor : ProcessorBase {
   // A prime, so that it does not fall in step with a program's own cycles. A preemption and its
   // turn use up three slices, so with fewer than four the local queue would starve.
@@ -35,25 +56,59 @@ struct alignas(kCacheLine) Processor : ProcessorBase {
     slices.add();
     --slices_until_global_look.mut();
   }
+  bool slice_is_over() const { return ended_slice.load(relaxed) == slices.get(); }
+
+  // A contested boost interrupts a slice, whose task has the rest of it afterwards.
+  void begin_boost(Lane from, bool contested) {
+    policy.mut().begin_boost(from, contested);
+    boosted.store(true, relaxed);
+    boosted_kind.set(nullptr);
+    if (!contested) slices.add();
+  }
+
+  void charge_boost(Duration used, TimePoint now) {
+    if (!policy.get().boosted()) return;
+    policy.mut().charge(used, now);
+    opens_at.store(policy.get().opens_at(), relaxed);
+  }
+
+  void count_handoff();
+
+  // Any thread.
+  bool has_work() const { return !queue.empty() || !lane.empty() || !followers.empty(); }
+  std::size_t queued() const { return queue.size() + lane.size() + followers.size(); }
 
   // Read by thieves and sysmon, and seldom written.
   int index = 0;
   Atomic<bool> idle = false;
   Tracer* tracer = nullptr;  // Set, with `traced`, before any thread starts.
 
-  LocalTasks queue;   // Thieves take from it.
-  TimerQueue timers;  // Anyone may expire or cancel them.
+  // Thieves take from all three.
+  LocalTasks queue;    // Ordinary work.
+  TaskRing lane;       // This P's part of the quick lane.
+  TaskRing followers;  // Of the boost in progress, and empty without one.
+  TimerQueue timers;   // Anyone may expire or cancel them.
 
+  // What every switch touches shares a line.
   alignas(kCacheLine) Counter runs;  // Tasks started or resumed.
   Counter slices;                    // Time slices. A task from runnext does not start one.
   Counter spawns;
   Atomic<std::uint64_t> exits = 0;
+  Shared<int> slices_until_global_look = kSlicesBetweenGlobalLooks;
+  bool traced = false;
+  Atomic<bool> boosted = false;  // For sysmon, as `opens_at` is: copies of the policy's.
+  Atomic<TimePoint> looked_at = TimePoint();
+  Shared<LanePolicy> policy;
+
+  Atomic<TimePoint> opens_at = TimePoint::min();
+  Shared<TaskKind*> boosted_kind = nullptr;  // Of the running task, if this is its first burst.
+  Atomic<std::uint64_t> ended_slice = ~std::uint64_t{0};  // Written by sysmon, at any time.
+  Shared<std::uint64_t> spawns_at_last_yield = 0;         // Kept only while there is a backlog.
   Counter steals;
   Counter handoffs;     // Times it left a blocked thread.
   Counter preemptions;  // Slices that were cut short, by consent or by force.
-  Shared<int> slices_until_global_look = kSlicesBetweenGlobalLooks;
-  bool traced = false;  // Here, since every switch has this line in cache.
-  Shared<std::uint64_t> spawns_at_last_yield = 0;  // Kept only while there is a backlog.
+  Counter loans;        // Slices that were interrupted for quick work, likewise.
+  DelayCounters delays;
 };
 
 // Out of line, so that it does not count against the inlining of a hot function.
@@ -69,6 +124,11 @@ template <auto Call, typename... Details>
   if (processor.traced) [[unlikely]] {
     call_tracer<Call>(processor, details...);
   }
+}
+
+inline void Processor::count_handoff() {
+  handoffs.add();
+  trace<&Tracer::hands_off>(*this);
 }
 
 }  // namespace weft::internal

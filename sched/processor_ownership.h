@@ -1,11 +1,13 @@
 // Which M owns each P: the protocol by which a P passes from thread to thread.
 //
-// Every P has exactly one M at all times; an idle P's M sleeps with it. So a P is only ever moved
-// to a thread that exists, and nothing here allocates. An M without a P is one of:
+// A P has one M, even while it is idle: that M sleeps with it. Only an M that is about to block
+// may leave its P *vacant*, for whichever thread needs one first, and it comes back for one itself.
+// So a P is only ever moved to a thread that exists, and nothing here allocates. An M without a P
+// is one of:
 //
 //   spare     It has nothing to run, and sleeps until it is given a P.
-//   detached  Its P was retaken while its task blocked. It finds out when the task next enters
-//             the scheduler.
+//   detached  Its task blocks. If its P was retaken, it finds out when the task next enters the
+//             scheduler.
 //   waiting   Its task must go on on this very thread, so it wants a P. Its *turn*, a token in
 //             the run queues, stands for it: whoever pops the turn passes their P on.
 //
@@ -38,9 +40,9 @@ namespace weft::internal {
 
 class MachineBase;
 
-class ProcessorBase {
+class ProcessorBase : public ListNode<ProcessorBase> {
  public:
-  // For sysmon. Null before the first M; may be out of date by the time it returns.
+  // For sysmon. Null before the first M and while vacant; may be out of date at once.
   MachineBase* owner() const {
     // Acquire, with the release in ProcessorOwnership::assign(): the M is fully constructed.
     return owner_.load(acquire);
@@ -65,6 +67,9 @@ class MachineBase : public ListNode<MachineBase> {
   // Whether its task was taken off a P for computing too long, and is still on this thread.
   bool preempted() const { return preempted_.load(relaxed); }
 
+  // Whether the P that it lost last was only borrowed.
+  bool lent() const { return lent_.load(relaxed); }
+
  private:
   friend class ProcessorOwnership;
   enum class Role : std::uint8_t { kUnlisted, kSpare, kWaiting };
@@ -73,6 +78,7 @@ class MachineBase : public ListNode<MachineBase> {
   BiasedLock biased_lock_;
   Atomic<ProcessorBase*> processor_ = nullptr;
   Atomic<bool> preempted_ = false;
+  Atomic<bool> lent_ = false;
   Shared<Role> role_ = Role::kUnlisted;
   Shared<bool> turn_queued_ = false;
   Event wakeup_;  // Posted after each grant and dismissal. A stale post only costs a look.
@@ -80,12 +86,15 @@ class MachineBase : public ListNode<MachineBase> {
 
 class ProcessorOwnership {
  public:
-  enum class Cause : std::uint8_t { kBlocked, kComputing };
+  // Why an M loses its P. Unless it is blocked, it then waits for one.
+  enum class Cause : std::uint8_t { kBlocked, kComputing, kYield, kLoan };
 
-  // What a P's passing asks of the caller.
+  // A P's passing. The calls that move one take `before(Handoff)`, and run it just ahead of the
+  // move, while no other thread can touch the P.
   struct Handoff {
     MachineBase* successor = nullptr;  // Null if the P did not move.
-    bool queue_turn = false;           // The old M now waits, and its turn must be queued.
+    bool to_spare = false;
+    bool queue_turn = false;  // The old M now waits, and the caller must queue its turn.
   };
 
   // --- For an M, about itself.
@@ -145,55 +154,79 @@ class ProcessorOwnership {
     move_processor(idle, self);
   }
 
-  // Gives its P to a spare, if there is one, and is then detached or waiting.
-  Handoff hand_off(MachineBase& self, bool wait_for_turn) {
-    std::unique_lock guard(lock_);
-    MachineBase* spare = spares_.front();
-    if (spare == nullptr) return {};
-    move_processor(self, *spare);
-    const Handoff handoff{spare, wait_for_turn && list_as_waiting(self)};
-    guard.unlock();
-    spare->wakeup_.post();
-    return handoff;
+  // A detached M takes a P that is vacant, if there is one.
+  void occupy(MachineBase& self) {
+    if (vacant() == 0) return;
+    const std::lock_guard guard(lock_);
+    if (is_detached(self)) fill_vacancy(self);
   }
 
-  // It has popped the turn of `other`. If that one still waits it gets the P, and the caller
-  // is a spare.
-  void grant_turn(MachineBase& self, MachineBase& other) {
+  // Leaves its P vacant, and is detached. It must occupy() a P, or get another, before it runs on.
+  void vacate(MachineBase& self) {
+    const std::lock_guard guard(lock_);
+    ProcessorBase& processor = unassign(self);
+    processor.owner_.store(nullptr, relaxed);
+    vacancies_.push_back(processor);
+    adjust(vacant_count_, 1);
+  }
+
+  // Gives its P to a spare, if there is one.
+  template <typename Before>
+  Handoff hand_off(MachineBase& self, Cause cause, Before before) {
+    std::unique_lock guard(lock_);
+    const Handoff handoff = pass_on(self, spares_.front(), cause, before);
+    guard.unlock();
+    return wake_successor(handoff);
+  }
+
+  // It has popped the turn of `other`. If that one still waits it gets the P, and the caller is a
+  // spare, or detached if it is about to block.
+  template <typename Before>
+  Handoff grant_turn(MachineBase& self, MachineBase& other, bool blocks, Before before) {
     std::unique_lock guard(lock_);
     other.turn_queued_.set(false);
-    if (other.role_.get() != Role::kWaiting) return;
+    if (other.role_.get() != Role::kWaiting) return {};
+    const Handoff handoff{&other};
+    before(handoff);
     move_processor(self, other);
-    list_as_spare(self);
+    if (!blocks) list_as_spare(self);
     guard.unlock();
-    other.wakeup_.post();
+    return wake_successor(handoff);
   }
 
   // --- For sysmon.
 
   // Takes `processor` from `machine` if that is outside the scheduler and a successor exists. The P
-  // goes to a spare or else to the longest waiter; with `waiter_first`, the other way round.
-  // `on_retake(successor_was_spare)` runs just before, while neither M can touch the P.
-  template <typename OnRetake>
+  // goes to a spare or else to the longest waiter; with `waiter_first`, the other way round. A loan
+  // is only ever made to a spare.
+  template <typename Before>
   Handoff retake(ProcessorBase& processor, MachineBase& machine, Cause cause, bool waiter_first,
-                 OnRetake on_retake) {
+                 Before before) {
     Handoff handoff;
     if (machine.biased_lock_.try_revoke()) {
       const std::lock_guard guard(lock_);
-      MachineBase* successor = choose_successor(waiter_first);
-      if (successor != nullptr && machine.processor() == &processor) {
-        on_retake(successor->role_.get() == Role::kSpare);
-        move_processor(machine, *successor);
-        mark_preempted(machine, cause == Cause::kComputing);
-        handoff = {successor, cause == Cause::kComputing && list_as_waiting(machine)};
+      if (machine.processor() == &processor) {
+        MachineBase* successor =
+            cause == Cause::kLoan ? spares_.front() : choose_successor(waiter_first);
+        handoff = pass_on(machine, successor, cause, before);
       }
     }
     machine.biased_lock_.restore();
-    if (handoff.successor != nullptr) handoff.successor->wakeup_.post();
-    return handoff;
+    return wake_successor(handoff);
   }
 
   // --- For anyone.
+
+  // Gives the P that has been vacant longest to a spare if `use_spare`, or else to the longest
+  // waiter. Returns whether it did.
+  bool staff(bool use_spare) {
+    std::unique_lock guard(lock_);
+    MachineBase* successor = use_spare ? choose_successor(/*waiter_first=*/false) : waiters_.front();
+    if (successor == nullptr || !fill_vacancy(*successor)) return false;
+    guard.unlock();
+    successor->wakeup_.post();
+    return true;
+  }
 
   // Dismisses the spares, present and future.
   void close() {
@@ -207,6 +240,7 @@ class ProcessorOwnership {
   int threads() const { return threads_.load(relaxed); }
   int spares() const { return spare_count_.load(relaxed); }
   int waiting() const { return waiting_count_.load(relaxed); }
+  int vacant() const { return vacant_count_.load(relaxed); }
   int preempted() const { return preempted_count_.load(relaxed); }
 
  private:
@@ -221,19 +255,49 @@ class ProcessorOwnership {
     return machine.processor() == nullptr && machine.role_.get() == Role::kUnlisted;
   }
 
-  static void assign(ProcessorBase& processor, MachineBase& machine) {
+  static ProcessorBase& unassign(MachineBase& machine) {
+    ProcessorBase* processor = machine.processor();
+    check(processor != nullptr, "a thread gave up a P that it did not hold");
+    machine.processor_.store(nullptr, relaxed);
+    return *processor;
+  }
+
+  void assign(ProcessorBase& processor, MachineBase& machine) {
+    check(machine.processor() == nullptr, "a thread would hold two Ps");
+    unlist(machine);
     // Release, with the acquire in ProcessorBase::owner().
     processor.owner_.store(&machine, release);
     // Release, with the acquire in MachineBase::processor().
     machine.processor_.store(&processor, release);
   }
 
-  void move_processor(MachineBase& from, MachineBase& to) {
-    ProcessorBase* processor = from.processor();
-    check(processor != nullptr && to.processor() == nullptr, "a P would have two threads, or none");
-    from.processor_.store(nullptr, relaxed);
-    unlist(to);
-    assign(*processor, to);
+  void move_processor(MachineBase& from, MachineBase& to) { assign(unassign(from), to); }
+
+  bool fill_vacancy(MachineBase& machine) {
+    ProcessorBase* processor = vacancies_.pop_front();
+    if (processor == nullptr) return false;
+    adjust(vacant_count_, -1);
+    assign(*processor, machine);
+    return true;
+  }
+
+  template <typename Before>
+  Handoff pass_on(MachineBase& from, MachineBase* successor, Cause cause, Before& before) {
+    if (successor == nullptr) return {};
+    const bool waits = cause != Cause::kBlocked;
+    const Handoff handoff{successor, successor->role_.get() == Role::kSpare,
+                          waits && !from.turn_queued_.get()};
+    before(handoff);
+    move_processor(from, *successor);
+    from.lent_.store(cause == Cause::kLoan, relaxed);
+    if (cause != Cause::kLoan) mark_preempted(from, cause == Cause::kComputing);
+    if (waits) list_as_waiting(from);
+    return handoff;
+  }
+
+  static Handoff wake_successor(const Handoff& handoff) {
+    if (handoff.successor != nullptr) handoff.successor->wakeup_.post();
+    return handoff;
   }
 
   MachineBase* choose_successor(bool waiter_first) const {
@@ -278,10 +342,12 @@ class ProcessorOwnership {
   Lock lock_;
   List spares_;
   List waiters_;
+  IntrusiveList<ProcessorBase> vacancies_;
   Shared<bool> closed_ = false;
   Atomic<int> threads_ = 0;
   Atomic<int> spare_count_ = 0;
   Atomic<int> waiting_count_ = 0;
+  Atomic<int> vacant_count_ = 0;
   Atomic<int> preempted_count_ = 0;
 };
 

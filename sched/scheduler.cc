@@ -19,18 +19,92 @@ Scheduler::Scheduler(int procs, int max_threads, Duration idle_release)
   clear_refusal();
 }
 
-void Scheduler::inject(Task& task) {
-  global_.push(&task);
+// The task may run, end, and let the runtime be destroyed before the call that queued it returns.
+// The count holds shut_down() back until then; the queue's lock publishes the increment.
+class Scheduler::OutsideCall {
+ public:
+  explicit OutsideCall(Scheduler& scheduler) : calls_(scheduler.outside_calls_) {
+    calls_.fetch_add(1, relaxed);
+  }
+  ~OutsideCall() {
+    // Release, with the acquire in shut_down(): this is our last touch of the scheduler.
+    calls_.fetch_sub(1, release);
+  }
+  OutsideCall(const OutsideCall&) = delete;
+  OutsideCall& operator=(const OutsideCall&) = delete;
+
+ private:
+  Atomic<int>& calls_;
+};
+
+void Scheduler::inject(Task& task, Lane lane) {
+  shared_queue(lane).push(&task);
   parking_.notify();
+  staff_if_needed();
+  // An M that is free takes the task, or calls sysmon itself if it takes another.
+  if (lane != Lane::kOrdinary && all_busy()) call_sysmon(now());
 }
 
-// The task may run, end, and let the runtime be destroyed before notify() returns. The count
-// holds shut_down() back until then; the queue's lock publishes the increment.
-void Scheduler::inject_from_outside(Task& task) {
-  outside_calls_.fetch_add(1, relaxed);
-  inject(task);
-  // Release, with the acquire in shut_down(): this is our last touch of the scheduler.
-  outside_calls_.fetch_sub(1, release);
+void Scheduler::inject_woken(Task& task) {
+  task.ready.set(ReadyStamp::event(now()));
+  inject(task, lane_for(task.standing()));
+}
+
+void Scheduler::wake_from_outside(Task& task) {
+  const OutsideCall call(*this);
+  inject_woken(task);
+}
+
+void Scheduler::start_from_outside(Task& task, std::uintptr_t function) {
+  const OutsideCall call(*this);
+  const TimePoint time = now();
+  TaskKind& kind = kind_of(function);
+  const bool is_event = kind.starts_as_event(time);
+  task.ready.set(is_event ? ReadyStamp::event(time) : ReadyStamp::single(time));
+  inject(task, is_event ? lane_for(kind.standing()) : Lane::kOrdinary);
+}
+
+void Scheduler::staff_if_needed() {
+  if (ownership_.vacant() == 0 || !all_busy()) return;
+  ownership_.staff(/*use_spare=*/!last_spare_is_held());
+  replenish_spares();
+}
+
+bool Scheduler::end_slice(Processor& processor) {
+  Task* const next = processor.queue.pop_next().value_or(nullptr);
+  const bool on_loan = next != nullptr && next->is_turn();
+  if (!on_loan) processor.start_slice();
+  if (next == nullptr) return true;
+  // Any other task in runnext would inherit the dead slice.
+  on_loan ? processor.queue.push_next(next, global()) : processor.queue.push(next, global());
+  parking_.notify();  // It was in no queue for a moment.
+  return !on_loan;
+}
+
+void Scheduler::begin_loan(Processor& processor, Task& turn, bool queue_turn) {
+  processor.loans.add();
+  trace<&Tracer::lends>(processor, turn);
+  if (queue_turn) processor.queue.push_next(&turn, global());
+}
+
+void Scheduler::end_boost(Processor& processor, TimePoint time, bool overran) {
+  LanePolicy& policy = processor.policy.mut();
+  if (overran) {
+    processor.charge_boost(kBoostBudget, time);
+    policy.note_overrun(time, ownership_.preempted() / procs());
+    if (TaskKind* kind = processor.boosted_kind.get()) kind->note_burst(kBoostBudget);
+  }
+  policy.end_boost();
+  processor.boosted.store(false, relaxed);
+
+  if (processor.followers.empty()) return;
+  while (const std::optional<Task*> task = processor.followers.pop_ring()) {
+    processor.queue.push(*task, global());
+  }
+  if (const std::optional<Task*> last = processor.followers.pop_next()) {
+    processor.queue.push(*last, global());
+  }
+  parking_.notify();  // They were in no queue for a moment.
 }
 
 void Scheduler::install(std::unique_ptr<EventSource> source) {
@@ -38,11 +112,18 @@ void Scheduler::install(std::unique_ptr<EventSource> source) {
   poller_slot_.install(*event_source_);
   const TsanHidden hidden;  // Only now: the line above publishes the source to goroutines too.
   parking_.notify();        // If every M sleeps on its futex, one must move to the poller.
+  call_sysmon(now());
 }
 
 bool Scheduler::has_work() const {
-  return !global_.empty() ||
-         std::ranges::any_of(processors_, [](const Processor& p) { return !p.queue.empty(); });
+  return !std::ranges::all_of(shared_, &GlobalTasks::empty) ||
+         std::ranges::any_of(processors_, &Processor::has_work);
+}
+
+std::size_t Scheduler::queued_globally() const {
+  std::size_t count = deferred_.size();
+  for (const GlobalTasks& queue : shared_) count += queue.size();
+  return count;
 }
 
 bool Scheduler::has_timers() const {

@@ -1,4 +1,4 @@
-// What the Ms of one runtime share: the Ps, the global queue, and one instance of each protocol.
+// What the Ms of one runtime share: the Ps, the shared queues, and one instance of each protocol.
 // Machine runs the scheduling loop over it, and Sysmon watches it.
 //
 // A thread that is an M makes these calls from inside the scheduler, since they take scheduler
@@ -8,6 +8,7 @@
 #define WEFT_SCHED_SCHEDULER_H_
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -21,6 +22,7 @@
 #include "weft/sched/parking_lot.h"
 #include "weft/sched/processor.h"
 #include "weft/sched/processor_ownership.h"
+#include "weft/sched/sysmon_alarm.h"
 #include "weft/sched/task.h"
 #include "weft/sysmon/monitor.h"
 
@@ -50,12 +52,17 @@ class Scheduler {
 
   std::span<Processor> processors() { return processors_; }
   std::span<const Processor> processors() const { return processors_; }
-  GlobalTasks& global() { return global_; }
-  const GlobalTasks& global() const { return global_; }
+  GlobalTasks& shared_queue(Lane lane) { return shared_[static_cast<std::size_t>(lane)]; }
+  const GlobalTasks& shared_queue(Lane lane) const {
+    return shared_[static_cast<std::size_t>(lane)];
+  }
+  GlobalTasks& global() { return shared_queue(Lane::kOrdinary); }
+  const GlobalTasks& global() const { return shared_queue(Lane::kOrdinary); }
   MachineParking& parking() { return parking_; }
   ProcessorOwnership& ownership() { return ownership_; }
   PollerSlot& poller_slot() { return poller_slot_; }
   Monitor<SysmonClock>& monitor() { return monitor_; }
+  SysmonAlarm& alarm() { return alarm_; }
 
   // Posted when the spares run low, for whoever creates threads.
   Event& thread_demand() { return thread_demand_; }
@@ -63,28 +70,71 @@ class Scheduler {
     if (ownership_.spares() < kSparesKept) thread_demand_.post();
   }
 
-  // Puts a task on the global queue and sees that someone looks. The caller is one of this
-  // runtime's threads; for any other there is inject_from_outside().
-  void inject(Task& task);
-  void inject_from_outside(Task& task);
+  // --- Queueing without a P. Each sees that someone looks.
+
+  // The caller is one of this runtime's threads.
+  void inject(Task& task, Lane lane = Lane::kOrdinary);
+  void inject_woken(Task& task);  // By an event.
+
+  // The caller is any thread.
+  void wake_from_outside(Task& task);
+  void start_from_outside(Task& task, std::uintptr_t function);
+
+  // Where the record of a function's tasks is kept. A few share one.
+  TaskKind& kind_of(std::uintptr_t function) { return kinds_[function % kinds_.size()]; }
+
+  // After work was queued, and notify(): gives it a vacant P if no M is free to take it.
+  void staff_if_needed();
+
+  // After something was made due at `time`, for a P that may be deep in a task by then.
+  void call_sysmon(TimePoint time) {
+    if (alarm_.ring_by(std::min(time, kLatest - kLookPeriod) + kLookPeriod)) {
+      monitor_.clock().interrupt();
+    }
+  }
+
+  // --- For the M of `processor`, or sysmon in its place.
+
+  // Hands a P whose slice is over to the rest of its queue. Returns false, and leaves the slice as
+  // it is, if the P is on loan: only sysmon may take a thread off its task.
+  bool end_slice(Processor& processor);
+
+  // The P is about to be lent by the thread whose turn this is. With that in runnext, it comes
+  // straight back. A turn that is still queued from an earlier wait stays where it is.
+  void begin_loan(Processor& processor, Task& turn, bool queue_turn);
+
+  // What is left of the followers becomes ordinary work.
+  void end_boost(Processor& processor, TimePoint time, bool overran);
+
+  // --- For anyone.
 
   // Makes the scheduling loop poll `source`. Once, from any thread.
   void install(std::unique_ptr<EventSource> source);
 
   // Whether so much is queued that whoever starts more should first wait behind it.
-  bool has_backlog() const { return global_.size() >= LocalTasks::capacity(); }
+  bool has_backlog() const { return global().size() >= LocalTasks::capacity(); }
 
   // Whether any run queue holds something.
   bool has_work() const;
+  bool has_shared_quick_work() const {
+    return !shared_queue(Lane::kQuick).empty() || !shared_queue(Lane::kTrial).empty();
+  }
+  bool has_quick_work(const Processor& processor) const {
+    return !processor.lane.empty() || has_shared_quick_work();
+  }
+  bool has_ordinary_work(const Processor& processor) const {
+    return !processor.queue.empty() || !global().empty();
+  }
+  bool all_busy() const { return parking_.idle() == 0 && parking_.spinning() == 0; }
   bool has_timers() const;
 
   // The time to within sysmon's longest sleep, for the price of a load.
   TimePoint coarse_now() const { return TimePoint(Duration(coarse_now_.load(relaxed))); }
   void set_coarse_now(TimePoint now) { coarse_now_.store(now.time_since_epoch().count(), relaxed); }
 
-  // How often the Ms have polled the network, so that sysmon can tell when they do not.
-  std::uint32_t polls() const { return polls_.load(relaxed); }
-  void note_poll() { polls_.store(polls() + 1, relaxed); }
+  // When someone last saw to the network, so that the others need not.
+  TimePoint polled_at() const { return polled_at_.load(relaxed); }
+  void note_poll(TimePoint now) { polled_at_.store(now, relaxed); }
 
   // --- The thread reserve. The last few threads are kept for tasks that have already started,
   // since one of those may hold what all the others are blocked on. New tasks wait meanwhile.
@@ -109,6 +159,10 @@ class Scheduler {
     return ownership_.spares() < kSparesKept && ownership_.threads() < max_threads_ &&
            threads_for_new_.load(relaxed) == max_threads_ - reserve();
   }
+
+  // If the system is about to refuse a thread, the last spare must become the reserve, and not run
+  // one more new task into the lock that the others are blocked on. So it waits for the answer.
+  bool last_spare_is_held() const { return ownership_.spares() == 1 && awaits_thread(); }
 
   GlobalTasks& deferred() { return deferred_; }
   const GlobalTasks& deferred() const { return deferred_; }
@@ -138,7 +192,7 @@ class Scheduler {
   // --- For reports.
 
   std::uint64_t total(Counter Processor::* counter) const;
-  std::size_t queued_globally() const { return global_.size() + deferred_.size(); }
+  std::size_t queued_globally() const;
   int threads() const { return std::max(ownership_.threads(), procs()); }  // Some may be starting.
 
   // --- The end.
@@ -153,9 +207,11 @@ class Scheduler {
   void shut_down();
 
  private:
+  class OutsideCall;
+
   std::uint64_t exits() const;
 
-  GlobalTasks global_;
+  std::array<GlobalTasks, 3> shared_;  // By Lane.
   GlobalTasks deferred_;
   MachineParking parking_;
 
@@ -172,12 +228,14 @@ class Scheduler {
 
   alignas(kCacheLine) PollerSlot poller_slot_;
   std::unique_ptr<EventSource> event_source_;  // Read only through the slot.
-  Atomic<std::uint32_t> polls_ = 0;
+  Atomic<TimePoint> polled_at_ = TimePoint::min();
+  SysmonAlarm alarm_;
   Monitor<SysmonClock> monitor_;
   Event thread_demand_;
   Atomic<int> outside_calls_ = 0;
   Atomic<std::uint64_t> other_spawns_ = 0;
   Atomic<std::uint64_t> other_exits_ = 0;
+  std::array<TaskKind, kModelBuild ? 1 : 1021> kinds_;  // A prime, since functions are aligned.
 };
 
 }  // namespace weft::internal

@@ -27,12 +27,15 @@ class Tracer {
 
   virtual void steals(const Processor& thief, const Processor& victim) = 0;
 
-  // The running task loses the P: it yields when asked, or sysmon takes the P.
+  // The running task loses the P: it yields when asked, sysmon takes the P, or its thread blocks.
   virtual void gives_way(const Processor& processor) = 0;
-  virtual void retaken(const Processor& processor, bool blocked) = 0;
-
-  // The running task is about to offer the P to another thread, and keeps its own.
+  virtual void preempted(const Processor& processor) = 0;
   virtual void hands_off(const Processor& processor) = 0;
+
+  // The running task lends the P to quick work. `lender` is what is queued for it: the task itself,
+  // or its thread's turn. The loan ends when the P runs that task, or grants that turn.
+  virtual void lends(const Processor& processor, const Task& lender) = 0;
+  virtual void grants(const Processor& processor, const Task& turn) = 0;
 
  protected:
   ~Tracer() = default;

@@ -57,12 +57,17 @@ class SliceWatch {
     if (seen.slice != slice_) {
       slice_ = seen.slice;
       slice_start_ = seen.now;
+      lender_.reset();
     }
     if (seen.run != run_ || seen.thread != thread_) {
       run_ = seen.run;
       thread_ = seen.thread;
       last_.reset();
       cpu_when_asked_.reset();
+      if (thread_ == lender_) {
+        lender_.reset();
+        cpu_when_asked_ = lenders_cpu_when_asked_;
+      }
     }
     // After a retake, the P may pass through several threads before a task runs again. Its slice
     // is timed from our first look at it, so we keep looking until then.
@@ -89,6 +94,12 @@ class SliceWatch {
 
   // The P was taken from a computing thread.
   void note_preemption() { changing_hands_ = true; }
+
+  // The P was borrowed. When the thread has it back, its patience runs on from where it was.
+  void note_loan() {
+    lender_ = thread_;
+    lenders_cpu_when_asked_ = cpu_when_asked_;
+  }
 
   bool slice_over(TimePoint now) const { return now - slice_start_ >= kTimeSlice; }
 
@@ -120,6 +131,8 @@ class SliceWatch {
   const void* thread_ = nullptr;
   std::optional<Sample> last_;
   std::optional<Duration> cpu_when_asked_;
+  std::optional<const void*> lender_;
+  std::optional<Duration> lenders_cpu_when_asked_;
 };
 
 }  // namespace weft::internal

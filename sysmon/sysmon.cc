@@ -10,15 +10,21 @@
 namespace weft::internal {
 namespace {
 
-constexpr Duration kLongestPollGap = std::chrono::milliseconds(10);
+using Cause = ProcessorOwnership::Cause;
 
-// How soon to look again at a P that has changed hands, to see its new slice begin, or at one
-// that could not for want of a thread.
-constexpr Duration kFollowUp = std::chrono::milliseconds(1);
+// The most events of one source that a look delivers, in batches.
+constexpr int kMostBatches = 8;
+constexpr std::size_t kTimerBatch = 128;
 
 // How long new tasks wait for the started ones to free a thread, before the reserve is lent.
 constexpr Duration kHoldReserve = std::chrono::milliseconds(100);
 constexpr Duration kHoldReserveForTimers = std::chrono::seconds(2);
+
+// Changes when the P runs another task, or changes hands.
+std::uint64_t run_of(const Processor& processor) {
+  return processor.slices.get() + processor.runs.get() + processor.handoffs.get() +
+         processor.preemptions.get() + processor.loans.get();
+}
 
 }  // namespace
 
@@ -32,63 +38,150 @@ void Sysmon::run() {
 Look Sysmon::look(Tick tick) {
   scheduler_.set_coarse_now(tick.now);
   const bool admitted = admit_deferred(tick.now);
+  deliver_neglected_events(tick.now);
+
+  const bool called = scheduler_.alarm().begin_look();
   if (scheduler_.parking().idle() == scheduler_.procs() && scheduler_.deferred().empty()) {
+    scheduler_.alarm().end_look(SysmonAlarm::kOwed);  // By the first M to wake.
     return {Activity::kIdle};
   }
-  poll_neglected_network(tick.now);
-
-  // Never two in a row, or a machine that is always overloaded would have no sysmon at all.
-  dropped_last_look_ = tick.overslept && !dropped_last_look_;
-  if (dropped_last_look_) return {Activity::kBusy, tick.now + kFollowUp};
-
-  Look look{admitted ? Activity::kActed : Activity::kBusy};
-  if (!scheduler_.awaits_thread()) awaiting_thread_since_ = kNever;
-  for (Processor& processor : scheduler_.processors()) watch(processor, tick.now, look);
+  Look look = watch_all(tick, admitted);
+  // Whoever called may well call again, and one more look costs less than being woken each time.
+  const TimePoint next = std::min(next_event(tick.now), called ? tick.now : kNever);
+  look.again_by = std::min({look.again_by, std::max(next, tick.now + kLookPeriod),
+                            tick.now + MonitorOptions().longest_sleep});
+  scheduler_.alarm().end_look(look.again_by);
   return look;
 }
 
-void Sysmon::watch(Processor& processor, TimePoint now, Look& look) {
-  auto* machine = static_cast<Machine*>(processor.owner());
-  if (machine == nullptr || processor.idle.load(relaxed)) return;
+// The tasks go to the shared queues, for whichever P can take them first.
+void Sysmon::deliver_neglected_events(TimePoint now) {
+  for (Processor& processor : scheduler_.processors()) {
+    if (processor.idle.load(relaxed)) continue;
+    if (now < processor.looked_at.load(relaxed) + LoanWatch::kAttention) continue;
+    for (int batch = 0; batch < kMostBatches && processor.timers.earliest() <= now; ++batch) {
+      processor.timers.resume_due<kTimerBatch>(now);
+    }
+  }
 
-  const SliceWatch::Observation seen = observe(processor, *machine, now);
+  EventSource* source = scheduler_.poller_slot().source();
+  if (source == nullptr || !source->has_waiters() || scheduler_.poller_slot().occupied()) return;
+  if (now - kLookPeriod < scheduler_.polled_at()) return;
+  scheduler_.note_poll(now);
+  bool full = true;
+  for (int batch = 0; full && batch < kMostBatches; ++batch) {
+    source->collect(batch_, EventSource::kNow);
+    full = batch_.size == EventBatch::kCapacity;
+    source->deliver(batch_);
+  }
+}
+
+// When there may next be something to deliver.
+TimePoint Sysmon::next_event(TimePoint now) const {
+  const PollerSlot& slot = scheduler_.poller_slot();
+  if (slot.source() != nullptr && !slot.occupied()) return now;
+  TimePoint next = kNever;
+  for (const Processor& processor : scheduler_.processors()) {
+    next = std::min(next, processor.timers.earliest());
+  }
+  return next;
+}
+
+Look Sysmon::watch_all(Tick tick, bool admitted) {
+  // Never two in a row, or a machine that is always overloaded would have no sysmon at all.
+  dropped_last_look_ = tick.overslept && !dropped_last_look_;
+  if (dropped_last_look_) return {Activity::kBusy, tick.now + kLookPeriod};
+
+  Look look{admitted ? Activity::kActed : Activity::kBusy};
+  if (!scheduler_.awaits_thread()) awaiting_thread_since_ = kNever;
+  bool borrowed = false;  // One P at a look will do for the shared lanes.
+  for (Processor& processor : scheduler_.processors()) {
+    auto* machine = static_cast<Machine*>(processor.owner());
+    if (machine == nullptr) {
+      watch_vacancy(processor, tick.now, look);
+    } else if (!processor.idle.load(relaxed) && watch_slice(processor, *machine, tick.now, look) &&
+               (borrowed ? !processor.lane.empty() : scheduler_.has_quick_work(processor))) {
+      borrowed |= watch_loan(processor, *machine, tick.now, look);
+    }
+  }
+  return look;
+}
+
+// Whoever queues work without a P staffs a vacancy, if a spare is at hand. This is for the rest,
+// and gives a P that nobody needs an idle M in the end, so that sysmon can sleep.
+void Sysmon::watch_vacancy(const Processor& processor, TimePoint now, Look& look) {
+  if (scheduler_.ownership().vacant() == 0) return;  // Its first M has yet to start.
+  const bool wanted = scheduler_.has_work() && scheduler_.all_busy();
+  if (!wanted && now < processor.looked_at.load(relaxed) + kTimeSlice) return;
+  scheduler_.ownership().staff(/*use_spare=*/!keeps_last_spare(now));
+  scheduler_.replenish_spares();
+  if (!wanted) return;
+  if (scheduler_.ownership().spares() == 0) warn_if_at_thread_limit();
+  look.again_by = std::min(look.again_by, now + LoanWatch::kTimeToAnswer);
+}
+
+// Returns false if it has tried to take the P.
+bool Sysmon::watch_slice(Processor& processor, Machine& machine, TimePoint now, Look& look) {
+  const SliceWatch::Observation seen = observe(processor, machine, now);
   if (seen.work_waits && !seen.wanted) scheduler_.parking().notify();
-  SliceWatch& watch = watches_[static_cast<std::size_t>(processor.index)];
-  auto [verdict, again_by] = watch.judge(seen, machine->os_thread());
+  SliceWatch& watch = watches_[static_cast<std::size_t>(processor.index)].slice;
+  const auto [verdict, again_by] = watch.judge(seen, machine.os_thread());
+  look.again_by = std::min(look.again_by, again_by);
 
   switch (verdict) {
     case SliceWatch::Verdict::kLeave:
-      break;
+      return true;
     case SliceWatch::Verdict::kAsk:
-      machine->ask_to_give_way(true);
-      break;
-    case SliceWatch::Verdict::kTakeBlocked:
+      processor.ended_slice.store(seen.slice, relaxed);
+      machine.ask_to_give_way(true);
+      return true;
+    case SliceWatch::Verdict::kTakeBlocked: {
       // A suspended thread may hold the lock that this one is blocked on; a spare would only run
       // the next goroutine into the same lock. The waiter gets no more than the rest of the slice,
       // so that threads which keep blocking cannot pass the P among themselves for ever.
-      if (keeps_last_spare(now) || retake(processor, *machine, ProcessorOwnership::Cause::kBlocked,
-                                          !watch.slice_over(now))) {
+      const bool waiter_first = !watch.slice_over(now) && !processor.boosted.load(relaxed);
+      if (keeps_last_spare(now) || retake(processor, machine, Cause::kBlocked, waiter_first)) {
         look.activity = Activity::kActed;  // Blocking calls come in bursts.
       }
-      again_by = now + kFollowUp;
       break;
+    }
     case SliceWatch::Verdict::kTakeComputing:
-      if (retake(processor, *machine, ProcessorOwnership::Cause::kComputing,
-                 /*waiter_first=*/false)) {
+      if (retake(processor, machine, Cause::kComputing, /*waiter_first=*/false)) {
         watch.note_preemption();
       }
-      again_by = now + kFollowUp;
       break;
   }
+  look.again_by = std::min(look.again_by, now + kLookPeriod);
+  return false;
+}
+
+// Quick work waits. Returns whether it has borrowed the P.
+bool Sysmon::watch_loan(Processor& processor, Machine& machine, TimePoint now, Look& look) {
+  look.again_by = std::min(look.again_by, now + kLookPeriod);
+  if (!scheduler_.all_busy()) return false;
+  Watches& watches = watches_[static_cast<std::size_t>(processor.index)];
+  const LoanWatch::Observation seen{.now = now,
+                                    .looked_at = processor.looked_at.load(relaxed),
+                                    .opens_at = processor.opens_at.load(relaxed),
+                                    .run = run_of(processor),
+                                    .asked = machine.asked_to_give_way(),
+                                    .boosted = processor.boosted.load(relaxed)};
+  const auto [verdict, again_by] = watches.loan.judge(seen, machine.os_thread());
   look.again_by = std::min(look.again_by, again_by);
+
+  if (verdict == LoanWatch::Verdict::kAsk) machine.ask_to_give_way(true);
+  if (verdict != LoanWatch::Verdict::kBorrow || machine.biased_lock().inside() ||
+      keeps_last_spare(now) || !retake(processor, machine, Cause::kLoan, /*waiter_first=*/false)) {
+    return false;
+  }
+  watches.slice.note_loan();
+  return true;
 }
 
 SliceWatch::Observation Sysmon::observe(const Processor& processor, Machine& machine,
                                         TimePoint now) const {
-  const bool work_waits = !processor.queue.empty() || !scheduler_.global().empty() ||
-                          processor.timers.earliest() <= now;
-  const MachineParking& parking = scheduler_.parking();
-  const std::uint64_t slice = processor.slices.get();
+  const bool work_waits = processor.has_work() || !scheduler_.global().empty() ||
+                          scheduler_.has_shared_quick_work() || processor.timers.earliest() <= now;
   // A thread that was preempted has left our request unanswered ever since, and taking its P again
   // ties up no other.
   const Duration wait = machine.preempted()
@@ -96,67 +189,67 @@ SliceWatch::Observation Sysmon::observe(const Processor& processor, Machine& mac
                             : patience(scheduler_.ownership().preempted(), scheduler_.procs());
   return {
       .now = now,
-      .slice = slice,
-      .run = slice + processor.runs.get() + processor.handoffs.get() + processor.preemptions.get(),
+      .slice = processor.slices.get(),
+      .run = run_of(processor),
       .call = machine.blocking_call(),
       .thread = &machine,
       .in_task = !machine.biased_lock().inside(),
       .work_waits = work_waits,
-      .wanted = work_waits && parking.idle() == 0 && parking.spinning() == 0,
+      .wanted = work_waits && scheduler_.all_busy(),
       .patience = wait,
   };
 }
 
-bool Sysmon::retake(Processor& processor, Machine& machine, ProcessorOwnership::Cause cause,
-                    bool waiter_first) {
+bool Sysmon::retake(Processor& processor, Machine& machine, Cause cause, bool waiter_first) {
   ProcessorOwnership& ownership = scheduler_.ownership();
-  if (ownership.spares() == 0 && ownership.threads() >= scheduler_.max_threads())
-    warn_of_thread_limit();
+  const bool loan = cause == Cause::kLoan;
+  if (ownership.spares() == 0 && !loan) warn_if_at_thread_limit();
   ProcessorOwnership::Handoff handoff;
-  if (ownership.spares() != 0 || ownership.waiting() != 0) {
-    handoff = ownership.retake(processor, machine, cause, waiter_first, [&](bool to_spare) {
-      (cause == ProcessorOwnership::Cause::kBlocked ? processor.handoffs : processor.preemptions)
-          .add();
-      trace<&Tracer::retaken>(processor, cause == ProcessorOwnership::Cause::kBlocked);
-      if (to_spare || !waiter_first) processor.start_slice();
-      machine.ask_to_give_way(true);
-      if (machine.blocking_call() == 0) machine.os_thread().start_signals();
+  if (ownership.spares() != 0 || (ownership.waiting() != 0 && !loan)) {
+    handoff = ownership.retake(processor, machine, cause, waiter_first, [&](const auto& planned) {
+      prepare_handoff(processor, machine, cause, planned, waiter_first);
     });
   }
-  if (handoff.queue_turn) scheduler_.inject(machine.turn());
+  if (handoff.queue_turn) loan ? scheduler_.parking().notify() : scheduler_.inject(machine.turn());
   scheduler_.replenish_spares();
   return handoff.successor != nullptr;
 }
 
-// If the system is about to refuse a thread, the last spare must become the reserve, and not run
-// one more new task into the lock that the others are blocked on. So it waits for the answer,
-// unless a thread that wants a P may be what holds the factory up.
+// Does for the P what its M would have done, had it answered.
+void Sysmon::prepare_handoff(Processor& processor, Machine& machine, Cause cause,
+                             const ProcessorOwnership::Handoff& handoff, bool waiter_first) {
+  const TimePoint time = now();
+  if (processor.policy.get().boosted()) {
+    processor.charge_boost(time - processor.looked_at.load(relaxed), time);
+    // The followers of a task that blocks stay ahead, if a spare is there to run them.
+    if (cause != Cause::kBlocked || !handoff.to_spare) {
+      scheduler_.end_boost(processor, time, /*overran=*/cause != Cause::kBlocked);
+    }
+  }
+  processor.looked_at.store(time, relaxed);
+
+  if (cause == Cause::kLoan) {
+    scheduler_.begin_loan(processor, machine.turn(), handoff.queue_turn);
+  } else if (cause == Cause::kBlocked) {
+    processor.count_handoff();
+  } else {
+    processor.preemptions.add();
+    trace<&Tracer::preempted>(processor);
+  }
+  if (cause != Cause::kLoan && (handoff.to_spare || !waiter_first)) scheduler_.end_slice(processor);
+  machine.ask_to_give_way(true);
+  if (machine.blocking_call() == 0) machine.os_thread().start_signals();
+}
+
+// The last spare is held for a while at most, and not if a thread that wants a P may be what holds
+// the factory up.
 bool Sysmon::keeps_last_spare(TimePoint now) {
-  const ProcessorOwnership& ownership = scheduler_.ownership();
-  if (ownership.spares() != 1 || ownership.waiting() != 0 || !scheduler_.awaits_thread())
-    return false;
+  if (!scheduler_.last_spare_is_held() || scheduler_.ownership().waiting() != 0) return false;
   if (awaiting_thread_since_ == kNever) {
     awaiting_thread_since_ = now;
     scheduler_.replenish_spares();
   }
   return now - awaiting_thread_since_ < kHoldReserve;
-}
-
-void Sysmon::poll_neglected_network(TimePoint now) {
-  EventSource* source = scheduler_.poller_slot().source();
-  if (source == nullptr) return;
-  const std::uint32_t polls = scheduler_.polls();
-  if (std::exchange(polls_, polls) != polls || scheduler_.poller_slot().occupied()) {
-    last_poll_ = now;
-  } else if (now - last_poll_ >= kLongestPollGap && source->has_waiters()) {
-    last_poll_ = now;
-    bool full = true;
-    for (int round = 0; full && round < 8; ++round) {
-      source->collect(batch_, EventSource::kNow);
-      full = batch_.size == EventBatch::kCapacity;
-      source->deliver(batch_);
-    }
-  }
 }
 
 // Returns whether it admitted any.
@@ -183,6 +276,10 @@ bool Sysmon::admit_deferred(TimePoint now) {
   scheduler_.global().push_batch(std::span(batch).first(deferred.pop_batch(batch)));
   scheduler_.parking().notify();
   return true;
+}
+
+void Sysmon::warn_if_at_thread_limit() {
+  if (scheduler_.ownership().threads() >= scheduler_.max_threads()) warn_of_thread_limit();
 }
 
 void Sysmon::warn_of_thread_limit() {

@@ -1,5 +1,5 @@
-// One runtime's sysmon. At each look of its Monitor it ends time slices, retakes Ps, and polls a
-// neglected network.
+// One runtime's sysmon. At each look of its Monitor it sees to the timers and the network that
+// the Ms neglect, ends time slices, and retakes or borrows Ps.
 //
 // A suspended thread may hold any lock but the scheduler's, malloc's among them, and this is the
 // code that gets it running again. So a look never allocates and takes no other lock.
@@ -13,6 +13,7 @@
 #include "weft/sched/machine.h"
 #include "weft/sched/poll/event_source.h"
 #include "weft/sched/scheduler.h"
+#include "weft/sysmon/loan_watch.h"
 #include "weft/sysmon/monitor.h"
 #include "weft/sysmon/slice_watch.h"
 
@@ -30,23 +31,33 @@ class Sysmon {
               bool waiter_first);
 
  private:
+  struct Watches {
+    SliceWatch slice;
+    LoanWatch loan;
+  };
+
   Look look(Tick tick);
-  void watch(Processor& processor, TimePoint now, Look& look);
+  void deliver_neglected_events(TimePoint now);
+  Look watch_all(Tick tick, bool admitted);
+  TimePoint next_event(TimePoint now) const;
+  void watch_vacancy(const Processor& processor, TimePoint now, Look& look);
+  bool watch_slice(Processor& processor, Machine& machine, TimePoint now, Look& look);
+  bool watch_loan(Processor& processor, Machine& machine, TimePoint now, Look& look);
   SliceWatch::Observation observe(const Processor& processor, Machine& machine,
                                   TimePoint now) const;
+  void prepare_handoff(Processor& processor, Machine& machine, ProcessorOwnership::Cause cause,
+                       const ProcessorOwnership::Handoff& handoff, bool waiter_first);
   bool keeps_last_spare(TimePoint now);
-  void poll_neglected_network(TimePoint now);
   bool admit_deferred(TimePoint now);
+  void warn_if_at_thread_limit();
   void warn_of_thread_limit();
 
   Scheduler& scheduler_;
-  std::vector<SliceWatch> watches_;
+  std::vector<Watches> watches_;
   bool dropped_last_look_ = false;
   bool warned_ = false;
   TimePoint awaiting_thread_since_ = kNever;
   TimePoint deferring_since_ = kNever;
-  std::uint32_t polls_ = 0;
-  TimePoint last_poll_;
   EventBatch batch_;
 };
 

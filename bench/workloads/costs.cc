@@ -114,7 +114,6 @@ constexpr std::array<Workload, 4> kCosts = {{
 }  // namespace weft::bench
 
 int main(int argc, char** argv) {
-  return weft::bench::run_command_line(
-      {argv, static_cast<std::size_t>(argc)}, weft::bench::kCosts,
-      [](const weft::bench::Workload& cost, weft::bench::Scale scale) { return cost.body(scale); });
+  return weft::bench::run_command_line({argv, static_cast<std::size_t>(argc)}, weft::bench::kCosts,
+                                       weft::bench::launch_directly);
 }

@@ -40,6 +40,15 @@ int bad_usage(std::span<const Workload> workloads) {
 
 }  // namespace
 
+void work(std::int64_t microseconds) {
+  constexpr std::int64_t kStepsEach = 400;
+  std::uint64_t state = 1;
+  for (std::int64_t step = microseconds * kStepsEach; step > 0; --step) {
+    state = (state ^ (state >> 7)) * 0x9e3779b97f4a7c15;
+  }
+  asm volatile("" : : "r"(state));
+}
+
 std::int64_t memory_in_use() { return status_bytes("VmRSS:") + status_bytes("VmPTE:"); }
 
 int procs_from_environment() {

@@ -45,6 +45,9 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
+// A chain of dependent integer steps, which takes about this long at 2 GHz and calls nothing.
+void work(std::int64_t microseconds);
+
 // Resident memory and page tables of this process. Throws if /proc does not tell.
 std::int64_t memory_in_use();
 
@@ -53,6 +56,11 @@ int procs_from_environment();
 
 // Starts a scheduler, runs the workload as its first task, and stops it.
 using Launcher = Result (*)(const Workload&, Scale);
+
+// For a workload that makes its own runtime.
+inline Result launch_directly(const Workload& workload, Scale scale) {
+  return workload.body(scale);
+}
 
 // The whole of main(). Returns 2 for a bad command line, and 1 if the workload throws.
 int run_command_line(std::span<char* const> arguments, std::span<const Workload> workloads,

@@ -20,6 +20,7 @@ struct OnWeft : WeftChannels {
   }
   static void yield() { weft::yield(); }
   static void sleep_for(std::chrono::milliseconds time) { weft::sleep_for(time); }
+  static void blocking(void (*function)()) { weft::blocking(function); }
   static int procs() { return weft::procs(); }
 
   static Result launch(const Workload& workload, Scale scale) {

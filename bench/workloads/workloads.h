@@ -1,4 +1,4 @@
-// The twelve workloads, written once for every C++ scheduler. go/workloads.go has their Go twins:
+// The workloads, written once for every C++ scheduler. go/workloads.go has their Go twins:
 // change both together.
 //
 // A policy S spells them in one scheduler's terms:
@@ -7,6 +7,7 @@
 //   S::WaitGroup, S::Mutex
 //   S::Buffered(capacity), S::Unbuffered()   handles to channels of Int: send, recv, close
 //   S::recv_any(a, b, c, d)                  optional: one item from any ready channel
+//   S::blocking(f)                           optional: calls f, which may block its thread
 
 #ifndef WEFT_BENCH_WORKLOADS_WORKLOADS_H_
 #define WEFT_BENCH_WORKLOADS_WORKLOADS_H_
@@ -48,6 +49,9 @@ class Workloads {
         {"parked", "bytes/goroutine", parked},
     };
     if constexpr (requires { &S::recv_any; }) workloads.push_back({"select", "ns/item", select});
+    if constexpr (requires { &S::blocking; }) {
+      workloads.push_back({"declared", "us/turn", declared});
+    }
     return workloads;
   }
 
@@ -258,6 +262,26 @@ class Workloads {
     }
     group.wait();
     return {watch.ms(), woken};
+  }
+
+  static Result declared(Scale scale) {
+    constexpr Int kGoroutines = 32;
+    const Int each = scale.of(1000);
+    std::atomic<Int> total = 0;
+    const Stopwatch watch;
+    Group group;
+    for (Int g = 0; g < kGoroutines; ++g) {
+      group.go([&total, each] {
+        Int turns = 0;
+        for (; turns < each; ++turns) {
+          S::blocking([] { std::this_thread::sleep_for(std::chrono::microseconds(200)); });
+          work(3);
+        }
+        total += turns;
+      });
+    }
+    group.wait();
+    return {watch.ns_each(kGoroutines * each) / 1000, total};
   }
 
   static Result hogs(Scale scale) {

@@ -54,6 +54,7 @@ TEST(Workloads, EachDoesAllOfItsWork) {
     expect_checksum(procs, "mutex", 1000, 10'000);
     expect_checksum(procs, "timers", 1000, 1000);
     expect_checksum(procs, "blocked", 25, 8);
+    expect_checksum(procs, "declared", 100, 320);
     expect_checksum(procs, "hogs", 20, std::int64_t{4} * procs);
     expect_checksum(procs, "parked", 10'000, 100);
   }

@@ -158,7 +158,8 @@ std::string describe_from(const Goroutine& caller) {
       error = std::current_exception();
     }
   };
-  const BlockingScope blocking;
+  static constinit CallSite site;
+  const BlockingScope blocking(site);
   caller.fiber->context.call_as_stopped([&] {
     try {
       std::thread(describe).join();

@@ -34,7 +34,7 @@ void print_line(Scheduler& scheduler, int runtime_number, Duration age) {
   add("global", scheduler.queued_globally());
   const char* separator = " local=[";
   for (const Processor& processor : scheduler.processors()) {
-    absl::StrAppend(&line, std::exchange(separator, " "), processor.queue.size());
+    absl::StrAppend(&line, std::exchange(separator, " "), processor.queued());
   }
   line += "]\n";
   std::fputs(line.c_str(), stderr);  // Not warn(), which would cut the line for many Ps.

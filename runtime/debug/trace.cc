@@ -121,12 +121,16 @@ void Trace::steals(const Processor& thief, const Processor& victim) {
 
 void Trace::gives_way(const Processor& processor) { record(processor, {.kind = Kind::kGiveWay}); }
 
-void Trace::retaken(const Processor& processor, bool blocked) {
-  record(processor, {.kind = blocked ? Kind::kHandOff : Kind::kPreempt});
+void Trace::preempted(const Processor& processor) { record(processor, {.kind = Kind::kPreempt}); }
+
+void Trace::hands_off(const Processor& processor) { record(processor, {.kind = Kind::kHandOff}); }
+
+void Trace::lends(const Processor& processor, const Task& lender) {
+  record(processor, {.kind = Kind::kLend, .subject = reinterpret_cast<std::uintptr_t>(&lender)});
 }
 
-void Trace::hands_off(const Processor& processor) {
-  if (scheduler_.ownership().spares() != 0) record(processor, {.kind = Kind::kHandOff});
+void Trace::grants(const Processor& processor, const Task& turn) {
+  record(processor, {.kind = Kind::kGrant, .subject = reinterpret_cast<std::uintptr_t>(&turn)});
 }
 
 // --- Writing.
@@ -156,6 +160,7 @@ void Trace::write(Track& track, TimePoint time, const TraceEvent& event) {
   switch (event.kind) {
     case Kind::kRun:
       end_slice(track, time);
+      if (track.loan && track.loan->goroutine == event.subject) end_loan(track, time);
       track.running = event.subject;
       track.name.clear();
       append_json_escaped(track.name, event.text);
@@ -175,8 +180,31 @@ void Trace::write(Track& track, TimePoint time, const TraceEvent& event) {
       return cut_slice("preempt (forced)");
     case Kind::kHandOff:
       return cut_slice("handoff");
+    case Kind::kLend:
+      track.loan = {time, event.subject, track.running, track.name};
+      return cut_slice("lend");
+    case Kind::kGrant:
+      end_slice(track, time);
+      if (!track.loan || track.loan->turn != event.subject) return;
+      // Its thread may never have noticed, and so will record nothing.
+      track.running = track.loan->goroutine;
+      track.name = track.loan->name;
+      return end_loan(track, time);
     case Kind::kGap:
+      track.loan.reset();
       return cut_slice("gap");
+  }
+}
+
+// As an asynchronous span, which viewers show beside the slices of the goroutines that ran in it.
+void Trace::end_loan(Track& track, TimePoint time) {
+  const std::optional<Loan> loan = std::exchange(track.loan, std::nullopt);
+  if (!loan) return;
+  for (const auto& [phase, at] : {std::pair("b", loan->since), std::pair("e", time)}) {
+    begin_event(phase, track, at);
+    absl::StrAppend(&text_, R"(,"cat":"weft","name":"borrowed P)", &track - tracks_.data(),
+                    R"(","id2":{"local":")", &track - tracks_.data(), R"("},"args":{"goroutine":)",
+                    loan->goroutine, "}}");
   }
 }
 

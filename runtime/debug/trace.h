@@ -41,16 +41,26 @@ class Trace final : public Tracer {
   void readied_elsewhere(const Processor& any, const Task& task) override;
   void steals(const Processor& thief, const Processor& victim) override;
   void gives_way(const Processor& processor) override;
-  void retaken(const Processor& processor, bool blocked) override;
+  void preempted(const Processor& processor) override;
   void hands_off(const Processor& processor) override;
+  void lends(const Processor& processor, const Task& lender) override;
+  void grants(const Processor& processor, const Task& turn) override;
 
  private:
+  struct Loan {
+    TimePoint since;
+    std::uint64_t turn;  // The address of what was queued for the lender.
+    std::uint64_t goroutine;
+    std::string name;
+  };
+
   struct Track {
     TraceRing ring;
     // The writer's.
     std::uint64_t running = 0;  // The goroutine whose slice is open, or 0.
     std::string name;           // Of that slice, escaped.
     TimePoint written_until;    // Where that slice, or else the next at the earliest, begins.
+    std::optional<Loan> loan;
   };
 
   void record(const Processor& processor, const TraceEvent& event);
@@ -58,6 +68,7 @@ class Trace final : public Tracer {
   // The writer's.
   void flush();
   void write(Track& track, TimePoint time, const TraceEvent& event);
+  void end_loan(Track& track, TimePoint time);
   void end_slice(Track& track, TimePoint time);
   void write_slice_until(Track& track, TimePoint time);
   void write_instant(const Track& track, TimePoint time, const char* name, const char* key,

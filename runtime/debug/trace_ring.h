@@ -29,11 +29,13 @@ struct TraceEvent {
     kGiveWay,
     kPreempt,
     kHandOff,
+    kLend,
+    kGrant,
     kGap,  // Events are missing from here on.
   };
 
   Kind kind;
-  std::uint64_t subject = 0;   // A goroutine's id, or for kSteal the victim.
+  std::uint64_t subject = 0;   // A goroutine's id, a steal's victim, or a task's address.
   std::string_view text = {};  // NOLINT(readability-redundant-member-init): quiets -Wextra.
   std::uint32_t line = 0;
 };

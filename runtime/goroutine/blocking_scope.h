@@ -3,11 +3,13 @@
 #ifndef WEFT_RUNTIME_GOROUTINE_BLOCKING_SCOPE_H_
 #define WEFT_RUNTIME_GOROUTINE_BLOCKING_SCOPE_H_
 
+#include "weft/sched/policy/call_site.h"
+
 namespace weft::internal {
 
 class BlockingScope {
  public:
-  BlockingScope();
+  explicit BlockingScope(CallSite& site);
   ~BlockingScope();
   BlockingScope(const BlockingScope&) = delete;
   BlockingScope& operator=(const BlockingScope&) = delete;

@@ -83,10 +83,10 @@ class Goroutine final : public Resumable, public Task {
 
  public:
   Atomic<std::uint8_t> idle_sweeps = 0;  // The janitor's visits since it last ran: only a hint.
+  TsanEdge readied;                      // From whoever started or last woke it.
+  [[no_unique_address]] BiasedLock biased_lock;  // The next two fit in its padding.
   StackClass stack_class = kDefaultStack;
   const std::uint16_t slot_index;
-  TsanEdge readied;  // From whoever started or last woke it.
-  BiasedLock biased_lock;
   Scheduler* scheduler = nullptr;
   union {
     Body body = nullptr;  // While kNew.

@@ -32,6 +32,11 @@ void GoroutineMachine::run_thread(Processor* first, int preempt_signal) {
   os_thread().detach();
 }
 
+std::uintptr_t GoroutineMachine::function_if_new(const Task& task) const {
+  const auto& goroutine = static_cast<const Goroutine&>(task);
+  return goroutine.state() == State::kNew ? reinterpret_cast<std::uintptr_t>(goroutine.body) : 0;
+}
+
 // --- Switching.
 
 inline bool GoroutineMachine::can_run_directly(const Task* task) const {
@@ -43,7 +48,7 @@ inline bool GoroutineMachine::can_run_directly(const Task* task) const {
 [[gnu::always_inline]] inline void GoroutineMachine::activate(Goroutine& goroutine,
                                                               Processor& processor,
                                                               Fiber* warm_stack) {
-  processor.runs.add();
+  count_run(processor, goroutine);
   trace<&Tracer::runs>(processor, goroutine);
   goroutine.biased_lock.enter();
   if (goroutine.state() == State::kNew) {
@@ -91,10 +96,10 @@ inline bool GoroutineMachine::can_run_directly(const Task* task) const {
   }
 }
 
-// Its wake came while it was still on its stack.
+// Its wake came while it was still on its stack, perhaps from this M's own look for a successor.
 [[gnu::noinline]] void GoroutineMachine::requeue_woken(Goroutine& goroutine) {
   goroutine.change_state(State::kWaiting, State::kRunnable);
-  run_next(processor(), goroutine);
+  run_soon(processor(), goroutine);
 }
 
 // One that starts more than a ring holds between its yields would pass the overflow again and
@@ -113,8 +118,12 @@ inline bool GoroutineMachine::outruns_backlog(Processor& processor) const {
   Processor* const own = processor();
   if (own != nullptr && kind == AfterSwitch::kYield && !outruns_backlog(*own)) {
     run_last(*own, goroutine);
+  } else if (kind == AfterSwitch::kLend) {
+    run_after_loan(*own, goroutine);
+  } else if (kind == AfterSwitch::kRejoin) {
+    run_soon(own, goroutine);
   } else {
-    scheduler().inject(goroutine);
+    run_globally(goroutine);
   }
 }
 
@@ -174,7 +183,7 @@ bool GoroutineMachine::end_running() {
   pool_.give(own, ended);
   scheduler().count_exit(own);
 
-  Task* const next = own != nullptr ? take_ready(*own) : nullptr;
+  Task* const next = take_ready(own, nullptr);
   if (can_run_directly(next) && !tsan_views_goroutines()) {  // TSan would see one goroutine.
     auto& goroutine = *static_cast<Goroutine*>(next);
     if (goroutine.state() == State::kNew && goroutine.stack_class == fiber.stack_class) {
@@ -223,19 +232,19 @@ bool GoroutineMachine::park(Waiter& waiter, WaitReason reason, TimePoint deadlin
   after_switch_.kind = AfterSwitch::kWait;
   after_switch_.goroutine = &self;
   after_switch_.waiter = &waiter;
-  switch_away(*self.fiber, own, own != nullptr ? take_ready(*own) : nullptr).leave();
+  switch_away(*self.fiber, own, take_ready(own, &self)).leave();
 }
 
 [[gnu::noinline]] void GoroutineMachine::suspend_until(Waiter& waiter, WaitReason reason,
                                                        TimePoint deadline) {
   const TsanHidden hidden;
   Processor* own = enter();
-  if (own == nullptr) own = regain_processor();  // Only its M may add to a P's timers.
+  if (own == nullptr) own = regain_processor(Lane::kTrial);  // Only its M adds to a P's timers.
   Timer timer(deadline, waiter);
-  own->timers.add(timer);
+  add_timer(*own, timer);
   Goroutine& self = begin_wait(reason, State::kWaiting);
   after_switch_ = {.kind = AfterSwitch::kTimedWait, .goroutine = &self, .waiter = &waiter};
-  GoroutineMachine& machine = switch_away(*self.fiber, own, take_ready(*own));
+  GoroutineMachine& machine = switch_away(*self.fiber, own, take_ready(own, &self));
   own->timers.cancel(timer);
   machine.leave();
 }
@@ -253,11 +262,10 @@ bool GoroutineMachine::block(Waiter& waiter, WaitReason reason, TimePoint deadli
   Goroutine& self = *running_;
   {
     const TsanHidden hidden;
-    begin_blocking();
+    begin_blocking(self, /*site=*/nullptr);
     enter();
     begin_wait(reason, State::kWaitingOnThread);
     self.biased_lock.leave();
-    release_processor();
     leave();
   }
 
@@ -268,39 +276,65 @@ bool GoroutineMachine::block(Waiter& waiter, WaitReason reason, TimePoint deadli
   self.biased_lock.enter();
   self.change_state(State::kWaitingOnThread, State::kRunning);
   leave();
-  end_blocking();
+  end_blocking(self);
   return woken;
 }
 
 // --- Yielding.
 
-void GoroutineMachine::yield() { step_aside(AfterSwitch::kYield); }
-
-void GoroutineMachine::yield_if_cheap() {
-  if (pins_ == 0) yield();
+void GoroutineMachine::yield() {
+  if (in_blocking_call()) return;
+  const TsanHidden hidden;
+  go_last(AfterSwitch::kYield, enter());
 }
 
-void GoroutineMachine::give_way() { step_aside(AfterSwitch::kGiveWay); }
+// It would cost a quick goroutine its place.
+void GoroutineMachine::yield_if_cheap() {
+  if (pins_ == 0 && !in_burst()) yield();
+}
 
-[[gnu::always_inline]] inline void GoroutineMachine::step_aside(AfterSwitch::Kind kind) {
+void GoroutineMachine::give_way() {
   if (in_blocking_call()) return;
   const TsanHidden hidden;
   Processor* own = enter();
+  if (own == nullptr) own = lent() ? regain_processor() : take_free_processor();
+  if (own == nullptr) {
+    const bool was_blocked = in_burst() && !preempted();
+    return go_last(was_blocked ? AfterSwitch::kRejoin : AfterSwitch::kGiveWay, nullptr);
+  }
+
+  const Answer answer = answer_sysmon(*own);
+  if (answer.slice_is_over) return go_last(AfterSwitch::kGiveWay, own);
+  if (answer.borrower == nullptr) return leave();
+  abandon_burst(*running_);
+  if (pins_ != 0) {
+    lend_processor(*answer.borrower);
+    return leave();
+  }
+  own->loans.add();
+  trace<&Tracer::lends>(*own, *running_);
+  step_aside(AfterSwitch::kLend, own, answer.borrower);
+}
+
+// Like step_aside(), it leaves the scheduler.
+[[gnu::always_inline]] inline void GoroutineMachine::go_last(AfterSwitch::Kind kind,
+                                                             Processor* own) {
   if (pins_ != 0) [[unlikely]] {
-    yield_processor();
-    leave();
-    return;
+    yield_processor(*running_);
+    return leave();
   }
-  if (own == nullptr) own = take_idle_processor();
-  Task* const next = own != nullptr ? take_ready(*own) : nullptr;
-  if (own != nullptr && next == nullptr) {
-    leave();
-    return;
-  }
+  if (own == nullptr) own = take_free_processor();
+  Task* const next = take_ready(own, running_);
+  if (own != nullptr && next == nullptr) return leave();
   if (own != nullptr && kind == AfterSwitch::kGiveWay) {
     own->preemptions.add();
     trace<&Tracer::gives_way>(*own);
   }
+  step_aside(kind, own, next);
+}
+
+[[gnu::always_inline]] inline void GoroutineMachine::step_aside(AfterSwitch::Kind kind,
+                                                                Processor* own, Task* next) {
   Goroutine& self = *running_;
   self.change_state(State::kRunning, State::kRunnable);
   after_switch_.kind = kind;
@@ -318,14 +352,14 @@ void GoroutineMachine::unpin() {
   pins_ -= pins_ > 0 ? 1 : 0;
 }
 
-BlockingScope::BlockingScope() {
+BlockingScope::BlockingScope(CallSite& site) {
   const TsanHidden hidden;
-  if (Machine* machine = Machine::current()) machine->begin_blocking();
+  if (auto* machine = GoroutineMachine::current()) machine->begin_blocking(machine->running(), &site);
 }
 
 BlockingScope::~BlockingScope() {
   const TsanHidden hidden;
-  if (Machine* machine = Machine::current()) machine->end_blocking();
+  if (auto* machine = GoroutineMachine::current()) machine->end_blocking(machine->running());
 }
 
 const Goroutine* GoroutineMachine::overflowed_at(const void* address) const {

@@ -43,7 +43,7 @@ class alignas(kCacheLine) GoroutineMachine final : public Machine {
   void yield_if_cheap() override;
   void yield();
 
-  const Goroutine& running() const { return *running_; }
+  Goroutine& running() const { return *running_; }
 
   void pin();
   void unpin();
@@ -54,7 +54,7 @@ class alignas(kCacheLine) GoroutineMachine final : public Machine {
  private:
   // What is left to do for the goroutine that has just stopped.
   struct AfterSwitch {
-    enum Kind : std::uint8_t { kNothing, kWait, kTimedWait, kYield, kGiveWay, kEnd };
+    enum Kind : std::uint8_t { kNothing, kWait, kTimedWait, kYield, kGiveWay, kLend, kRejoin, kEnd };
 
     Kind kind = kNothing;
     Goroutine* goroutine = nullptr;
@@ -65,8 +65,11 @@ class alignas(kCacheLine) GoroutineMachine final : public Machine {
   static void run_fiber(void* machine);
   static void run_body(Goroutine& goroutine, Body body);
 
+  std::uintptr_t function_if_new(const Task& task) const override;
+
   void schedule();
-  void step_aside(AfterSwitch::Kind kind);
+  void step_aside(AfterSwitch::Kind kind, Processor* own, Task* next);
+  void go_last(AfterSwitch::Kind kind, Processor* own);
   bool park_thread(Waiter& waiter, WaitReason reason, TimePoint deadline);
   void suspend(Waiter& waiter, WaitReason reason);
   void suspend_until(Waiter& waiter, WaitReason reason, TimePoint deadline);

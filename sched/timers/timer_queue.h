@@ -8,6 +8,7 @@
 #ifndef WEFT_SCHED_TIMERS_TIMER_QUEUE_H_
 #define WEFT_SCHED_TIMERS_TIMER_QUEUE_H_
 
+#include <array>
 #include <cstddef>
 #include <mutex>
 #include <span>
@@ -34,10 +35,12 @@ class TimerQueue {
   // The earliest deadline, or kNever. Wait-free, and may be out of date.
   TimePoint earliest() const { return TimePoint(Duration(earliest_.load(relaxed))); }
 
-  void add(Timer& timer) {
+  // Returns whether it is now the earliest.
+  bool add(Timer& timer) {
     const std::lock_guard guard(lock_);
     heap_.mut().push(timer);
     publish_earliest();
+    return heap_.get().top() == &timer;
   }
 
   void cancel(Timer& timer) {
@@ -67,6 +70,16 @@ class TimerQueue {
     }
     publish_earliest();
     return count;
+  }
+
+  // Expires up to `Most` timers, resumes their tasks, and says whether there were any. Not inlined,
+  // to keep the batch out of the frames of parked goroutines.
+  template <std::size_t Most>
+  [[gnu::noinline]] bool resume_due(TimePoint now) {
+    std::array<Resumable*, Most> due;  // NOLINT(*-member-init): filled before use.
+    const std::size_t count = expire(now, due);
+    for (Resumable* task : std::span(due).first(count)) task->resume();
+    return count != 0;
   }
 
  private:

@@ -1,5 +1,5 @@
 // The Go twins of weft's workloads. The command line and the output are those of ../harness.h.
-// GOMAXPROCS sets the number of Ps.
+// With three arguments it is the twin of ../../prompt instead. GOMAXPROCS sets the number of Ps.
 package main
 
 import (
@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -34,6 +35,7 @@ var workloads = map[string]workload{
 	"mutex":    {"ns/lock", mutex},
 	"timers":   {"ns/sleep", timers},
 	"blocked":  {"ms", blocked},
+	"declared": {"us/turn", declared},
 	"hogs":     {"ms", hogs},
 	"parked":   {"bytes/goroutine", parked},
 }
@@ -43,6 +45,24 @@ func nsEach(start time.Time, count int) float64 {
 }
 
 func msSince(start time.Time) float64 { return nsEach(start, 1_000_000) }
+
+// work is the twin of the function in ../harness.cc.
+//
+//go:noinline
+func work(microseconds int) uint64 {
+	state := uint64(1)
+	for step := microseconds * 400; step > 0; step-- {
+		state = (state ^ (state >> 7)) * 0x9e3779b97f4a7c15
+	}
+	return state
+}
+
+// sleepThread makes an ordinary system call, which Go's library announces to its scheduler.
+func sleepThread(duration time.Duration) {
+	left := syscall.NsecToTimespec(int64(duration))
+	for syscall.Nanosleep(&left, &left) == syscall.EINTR {
+	}
+}
 
 // memoryInUse returns the resident memory and page tables of this process, in bytes.
 func memoryInUse() int {
@@ -69,6 +89,10 @@ func badUsage() {
 }
 
 func main() {
+	if len(os.Args) == 4 {
+		promptMain(os.Args[1], os.Args[2], os.Args[3])
+		return
+	}
 	if len(os.Args) != 2 && len(os.Args) != 3 {
 		badUsage()
 	}

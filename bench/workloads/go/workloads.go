@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 )
 
@@ -234,15 +233,32 @@ func blocked(s scale) (float64, int) {
 	var group sync.WaitGroup
 	for range s.of(200) {
 		group.Go(func() {
-			// An ordinary system call, which Go's library announces to its scheduler.
-			left := syscall.NsecToTimespec(int64(50 * time.Millisecond))
-			for syscall.Nanosleep(&left, &left) == syscall.EINTR {
-			}
+			sleepThread(50 * time.Millisecond)
 			woken.Add(1)
 		})
 	}
 	group.Wait()
 	return msSince(start), int(woken.Load())
+}
+
+func declared(s scale) (float64, int) {
+	const goroutines = 32
+	each := s.of(1000)
+	var total atomic.Int64
+	start := time.Now()
+	var group sync.WaitGroup
+	for range goroutines {
+		group.Go(func() {
+			turns := 0
+			for ; turns < each; turns++ {
+				sleepThread(200 * time.Microsecond)
+				work(3)
+			}
+			total.Add(int64(turns))
+		})
+	}
+	group.Wait()
+	return nsEach(start, goroutines*each) / 1000, int(total.Load())
 }
 
 func hogs(s scale) (float64, int) {

@@ -1,0 +1,56 @@
+// Lets sysmon sleep until something is due. It says when it will look next, and whoever makes
+// something due before then wakes it.
+//
+// Nothing is overlooked: if a thread changes what sysmon watches and ring_by(t) then returns false,
+// a look that sees the change begins by t or is already owed. It is a store-load race. Sysmon
+// withdraws its plan, fences, and looks; the thread makes its change, fences, and reads the plan.
+//
+// Every call is wait-free.
+
+#ifndef WEFT_SCHED_SYSMON_ALARM_H_
+#define WEFT_SCHED_SYSMON_ALARM_H_
+
+#include <chrono>
+
+#include "weft/base/atomic.h"
+#include "weft/base/seam_types.h"
+
+namespace weft::internal {
+
+// The longest that timers, the poller and the lanes go without a look, from an M or from sysmon.
+inline constexpr Duration kLookPeriod = std::chrono::microseconds(500);
+
+class SysmonAlarm {
+ public:
+  // The plan of a sysmon that someone is bound to wake.
+  static constexpr TimePoint kOwed = TimePoint::min();
+
+  // Any thread. True means that the caller must wake sysmon.
+  bool ring_by(TimePoint deadline) {
+    fence(seq_cst);  // With the fence in begin_look().
+    if (planned_.load(relaxed) <= count(deadline)) return false;
+    return planned_.exchange(count(kOwed), relaxed) != count(kOwed);
+  }
+
+  // Sysmon, before it reads what it watches. Returns whether this look was owed.
+  bool begin_look() {
+    const bool owed = planned_.exchange(count(kNever), relaxed) == count(kOwed);
+    fence(seq_cst);  // With the fence in ring_by().
+    return owed;
+  }
+
+  // Sysmon, after that: it will look again by `next`.
+  void end_look(TimePoint next) {
+    Duration::rep unrung = count(kNever);
+    planned_.compare_exchange_strong(unrung, count(next), relaxed, relaxed);
+  }
+
+ private:
+  static constexpr Duration::rep count(TimePoint time) { return time.time_since_epoch().count(); }
+
+  Atomic<Duration::rep> planned_ = count(kOwed);
+};
+
+}  // namespace weft::internal
+
+#endif  // WEFT_SCHED_SYSMON_ALARM_H_
