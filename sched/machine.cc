@@ -72,14 +72,15 @@ Task* Machine::next_task(Task* found) {
 }
 
 Task* Machine::find_work(Processor& processor) {
-  if (Task* task = take_after_look(processor)) return task;
-  if (Task* task = poll_network() ? take_after_look(processor) : nullptr) return task;
+  if (Task* task = take_after_look(&processor)) return task;
+  if (Task* task = poll_network() ? take_after_look(&processor) : nullptr) return task;
   return steal(processor);
 }
 
-Task* Machine::take_after_look(Processor& processor) {
+Task* Machine::take_after_look(Processor* processor, Task* stopping) {
   looks_.hurry();
-  return take_ready(&processor, nullptr);
+  unmeasured_left_ = 0;
+  return take_ready(processor, stopping);
 }
 
 [[gnu::noinline]] Task* Machine::take_shared(Processor& processor) {
@@ -137,7 +138,7 @@ void Machine::back_off_after_vain_steals(Processor& thief) {
 // What a victim would rather keep: its due timers, and its runnext.
 Task* Machine::steal_leftovers(Processor& thief, Processor& victim) {
   if (victim.timers.earliest() != kNever && run_timers(thief, victim.timers, now())) {
-    if (Task* task = take_after_look(thief)) return task;
+    if (Task* task = take_after_look(&thief)) return task;
   }
   if (!victim.queue.has_next() && !victim.followers.has_next()) return nullptr;
   const std::uint64_t runs = victim.runs.get();

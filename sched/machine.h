@@ -147,11 +147,8 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   // Without a P: takes one that is vacant or idle, unless this thread already waits for its turn.
   Processor* take_free_processor();
 
-  // Takes a free P, or waits for this thread's turn in `lane`. Null if `deadline` passes first.
-  Processor* regain_processor(Lane lane = Lane::kOrdinary, TimePoint deadline = kNever);
-
-  // Passes the P on, if it can, because this thread is about to sleep.
-  void release_processor(Task& running);
+  // Takes a free P, or waits for this thread's turn in `lane`.
+  Processor& regain_processor(Lane lane = Lane::kOrdinary);
 
   // Lets the queued tasks run, or `borrower` alone, on another thread. Returns with a P.
   void yield_processor(Task& running);
@@ -219,7 +216,7 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
 
   // In machine.cc: the search, and resting.
   Task* find_work(Processor& processor);
-  Task* take_after_look(Processor& processor);
+  Task* take_after_look(Processor* processor, Task* stopping = nullptr);
   Task* take_shared(Processor& processor);
   Task* take_global_batch(Processor& processor);
   Task* steal(Processor& thief);
@@ -240,6 +237,7 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
 
   // In machine_lanes.cc.
   Task* look(Processor& processor, Task* stopping);
+  Task* take_unmeasured(Processor& processor, const Task* stopping);
   TimePoint begin_look(Processor& processor);
   void gather_events(Processor& processor, TimePoint time);
   Task* take_quick(Processor& processor, TimePoint time, bool interrupting);
@@ -258,6 +256,9 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   TaskKind* kind_if_new(const Task& task);
 
   // In machine_handoff.cc.
+  void release_processor(Task& running);
+  void vacate(Processor& processor, Machine* popped);
+  Processor* try_regain_processor(Lane lane, TimePoint deadline);
   bool grant_turn(Processor& processor, Task& turn, bool blocks);
   void put_back(Processor& processor, Task& task);
   template <typename Before>
@@ -267,6 +268,8 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   Pacer looks_;    // Of switches.
   Pacer samples_;  // Of tasks made runnable.
   BurstMeter burst_;
+  bool burst_is_shared_ = false;
+  int unmeasured_left_ = 0;
   TaskKind* burst_kind_ = nullptr;  // If this is its task's first.
   TimePoint event_time_;            // Of the timers or events that it is delivering.
   bool shared_lane_first_ = false;
@@ -280,6 +283,7 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   TimePoint call_began_;
   std::uint64_t calls_ = 0;
   Atomic<std::uint64_t> call_ = 0;  // The declared call in progress, or 0.
+  Atomic<TimePoint> recallable_until_ = TimePoint::min();  // Only a hint.
   Turn turn_{*this};
   OsThread os_thread_;
 };

@@ -7,8 +7,15 @@
 
 namespace weft::internal {
 
+namespace {
+
 using Cause = ProcessorOwnership::Cause;
 using Handoff = ProcessorOwnership::Handoff;
+
+// For how long after its blocking call a thread may lose a vacant P to threads that came later.
+constexpr Duration kLongestRecall = std::chrono::milliseconds(5);
+
+}  // namespace
 
 // --- Declared blocking calls.
 
@@ -37,7 +44,9 @@ void Machine::end_blocking(Task& running) {
     running.ready.set(ReadyStamp::event(time));
     // Whatever its standing, it costs a change of threads, and so must not hold up the light tasks.
     const bool heavy = running.standing() == Standing::kHeavy;
-    Processor& own = *regain_processor(heavy ? Lane::kOrdinary : Lane::kTrial);
+    recallable_until_.store(time + kLongestRecall, relaxed);
+    Processor& own = regain_processor(heavy ? Lane::kOrdinary : Lane::kTrial);
+    recallable_until_.store(TimePoint::min(), relaxed);
     start_afresh();
     start_stamped(own, running, now());
   }
@@ -48,23 +57,32 @@ void Machine::end_blocking(Task& running) {
 // it is left vacant: threads that keep blocking then pass it around, and none has to be woken.
 void Machine::release_processor(Task& running) {
   Processor* const own = processor();
-  looks_.hurry();
-  Task* next = take_ready(own, &running);
+  Task* next = take_after_look(own, &running);
   if (own == nullptr) return;
   while (next != nullptr && next->is_turn()) {
+    Machine& other = static_cast<Turn*>(next)->owner;
+    // A P that is granted stands still until its thread has woken, and those that return meanwhile
+    // queue up too: a convoy. So if nothing else needs it, whichever thread comes first may have it.
+    const bool recalls = !own->has_work() && scheduler_.global().empty() &&
+                         now() < other.recallable_until_.load(relaxed);
+    if (recalls) return vacate(*own, &other);
     if (grant_turn(*own, *next, /*blocks=*/true)) return;
-    next = take_after_look(*own);
+    next = take_after_look(own);
   }
+  if (next == nullptr) return vacate(*own, nullptr);
 
-  if (next != nullptr) {
-    put_back(*own, *next);
-    if (!hand_off(Cause::kBlocked, [&](const Handoff&) { own->count_handoff(); })) {
-      scheduler_.parking().notify();
-    }
-    return;
+  put_back(*own, *next);
+  if (!hand_off(Cause::kBlocked, [&](const Handoff&) { own->count_handoff(); })) {
+    scheduler_.parking().notify();
   }
-  own->count_handoff();
+}
+
+// `popped` is the M whose turn this one holds, if any.
+void Machine::vacate(Processor& processor, Machine* popped) {
+  if (processor.policy.get().boosted()) scheduler_.end_boost(processor, now(), /*overran=*/false);
+  processor.count_handoff();
   scheduler_.ownership().vacate(*this);
+  if (popped != nullptr && scheduler_.ownership().recall(*popped)) return;
   fence(seq_cst);  // With the fence in notify(): we see the work, or its submitter the vacancy.
   if (scheduler_.has_work()) {
     scheduler_.parking().notify();
@@ -107,8 +125,7 @@ bool Machine::hand_off(Cause cause, Before before) {
 
 void Machine::yield_processor(Task& running) {
   Processor* const own = processor();
-  looks_.hurry();
-  if (Task* next = take_ready(own, &running)) {
+  if (Task* next = take_after_look(own, &running)) {
     put_back(*own, *next);
     if (!hand_off(Cause::kYield, [&](const Handoff&) { trace<&Tracer::hands_off>(*own); })) {
       scheduler_.parking().notify();
@@ -147,7 +164,14 @@ Processor* Machine::take_free_processor() {
   return own;
 }
 
-Processor* Machine::regain_processor(Lane lane, TimePoint deadline) {
+Processor& Machine::regain_processor(Lane lane) {
+  while (true) {
+    if (Processor* own = try_regain_processor(lane, kNever)) return *own;
+  }
+}
+
+// Null if `deadline` passes first, or the thread is recalled.
+Processor* Machine::try_regain_processor(Lane lane, TimePoint deadline) {
   if (Processor* own = take_free_processor()) return own;
   ProcessorOwnership& ownership = scheduler_.ownership();
   if (ownership.start_waiting(*this)) scheduler_.inject(turn_, lane);
@@ -170,7 +194,7 @@ void Machine::suspend_until_turn() {
     // This thread may hold a lock that the scheduler's progress needs in a way we cannot foresee,
     // so the wait is bounded, at well over the time that the queue ahead of us should take.
     const auto limit = std::chrono::milliseconds(200 + 40 * scheduler_.ownership().waiting());
-    own = regain_processor(Lane::kOrdinary, deadline_after(limit));
+    own = try_regain_processor(Lane::kOrdinary, deadline_after(limit));
   }
   if (own != nullptr || declared) os_thread_.stop_signals();
   leave();

@@ -16,12 +16,14 @@ namespace weft::internal {
 
 // Returns the quick task that should run next, if there is one.
 [[gnu::noinline]] Task* Machine::look(Processor& processor, Task* stopping) {
+  if (Task* task = take_unmeasured(processor, stopping)) return task;
   const TimePoint time = begin_look(processor);
   if (burst_.running()) {
     if (processor.policy.get().boosted() && burst_.used() >= kBoostBudget) {
       scheduler_.end_boost(processor, time, /*overran=*/true);
     }
-    end_burst(stopping, burst_.used());
+    const bool unclear = burst_is_shared_ && burst_.used() < kBoostBudget;
+    end_burst(unclear ? nullptr : stopping, burst_.used());
   }
   gather_events(processor, time);
   if (Task* task = take_quick(processor, time, /*interrupting=*/false)) return task;
@@ -29,10 +31,23 @@ namespace weft::internal {
   return nullptr;
 }
 
+// While light tasks come so fast that the clock would cost more than they do, several share a boost
+// and a burst. If that turns out long, the next ones are measured singly.
+inline Task* Machine::take_unmeasured(Processor& processor, const Task* stopping) {
+  if (--unmeasured_left_ <= 0 || asked_to_give_way() || !burst_.running()) return nullptr;
+  if (stopping == nullptr || stopping->standing() != Standing::kLight) return nullptr;
+  if (processor.policy.get().boosted_from() != Lane::kQuick) return nullptr;
+  if (!processor.followers.empty()) return nullptr;
+  Task* const task = processor.lane.pop_ring().value_or(nullptr);
+  burst_is_shared_ |= task != nullptr;
+  return task;
+}
+
 TimePoint Machine::begin_look(Processor& processor) {
   if (asked_to_give_way()) start_afresh();
   const TimePoint time = now();
   looks_.restart(time);
+  unmeasured_left_ = Pacer::steps_at(looks_.level());
   processor.looked_at.store(time, relaxed);
   if (burst_.running()) processor.charge_boost(burst_.lap(time, os_thread_), time);
   return time;
@@ -52,6 +67,7 @@ void Machine::gather_events(Processor& processor, TimePoint time) {
 Machine::Answer Machine::answer_sysmon(Processor& processor) {
   const TimePoint time = begin_look(processor);
   looks_.hurry();
+  unmeasured_left_ = 0;
   if (const LanePolicy& policy = processor.policy.get(); policy.boosted()) {
     if (burst_.running() && policy.has_budget()) return {};
     scheduler_.end_boost(processor, time, /*overran=*/burst_.running());
@@ -209,9 +225,10 @@ void Machine::run_after_loan(Processor& processor, Task& task) {
   if (time == kNever) time = boosted ? processor.looked_at.load(relaxed) : now();
   const ReadyStamp stamp = std::exchange(task.ready.mut(), {});
   processor.delays.add(stamp.age(time), stamp.weight());
-  if (!stamp.is_event()) return;
+  if (!stamp.is_event() || burst_.running()) return;
 
   burst_.start(time, os_thread_);
+  burst_is_shared_ = false;
   burst_kind_ = kind_if_new(task);
   if (boosted) processor.boosted_kind.set(burst_kind_);
   looks_.hurry();

@@ -119,7 +119,7 @@ class ProcessorOwnership {
     list_as_spare(self);
   }
 
-  // Sleeps until it has a P, the deadline passes, or it is dismissed as a spare.
+  // Sleeps until it has a P, the deadline passes, or it is recalled or dismissed.
   ProcessorBase* await(MachineBase& self, TimePoint deadline) {
     while (self.processor() == nullptr && listed(self) && self.wakeup_.wait_until(deadline)) {
     }
@@ -168,6 +168,18 @@ class ProcessorOwnership {
     processor.owner_.store(nullptr, relaxed);
     vacancies_.push_back(processor);
     adjust(vacant_count_, 1);
+  }
+
+  // It has popped the turn of `other`, and has left its P vacant instead of granting it. If that one
+  // still waits, it is detached again and woken, to try for the vacancy. Returns whether it was.
+  bool recall(MachineBase& other) {
+    std::unique_lock guard(lock_);
+    other.turn_queued_.set(false);
+    if (other.role_.get() != Role::kWaiting) return false;
+    unlist(other);
+    guard.unlock();
+    other.wakeup_.post();
+    return true;
   }
 
   // Gives its P to a spare, if there is one.

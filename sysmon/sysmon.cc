@@ -13,8 +13,8 @@ namespace {
 using Cause = ProcessorOwnership::Cause;
 
 // The most events of one source that a look delivers, in batches.
-constexpr int kMostBatches = 8;
-constexpr std::size_t kTimerBatch = 128;
+constexpr int kMostBatches = 16;
+constexpr std::size_t kTimerBatch = 32;
 
 // How long new tasks wait for the started ones to free a thread, before the reserve is lent.
 constexpr Duration kHoldReserve = std::chrono::milliseconds(100);
@@ -59,7 +59,10 @@ void Sysmon::deliver_neglected_events(TimePoint now) {
   for (Processor& processor : scheduler_.processors()) {
     if (processor.idle.load(relaxed)) continue;
     if (now < processor.looked_at.load(relaxed) + LoanWatch::kAttention) continue;
-    for (int batch = 0; batch < kMostBatches && processor.timers.earliest() <= now; ++batch) {
+    // Once quick work waits, an M is made to look, and sees to the rest.
+    for (int batch = 0; batch < kMostBatches && processor.timers.earliest() <= now &&
+                        !scheduler_.has_quick_work(processor);
+         ++batch) {
       processor.timers.resume_due<kTimerBatch>(now);
     }
   }

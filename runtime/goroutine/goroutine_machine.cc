@@ -239,7 +239,7 @@ bool GoroutineMachine::park(Waiter& waiter, WaitReason reason, TimePoint deadlin
                                                        TimePoint deadline) {
   const TsanHidden hidden;
   Processor* own = enter();
-  if (own == nullptr) own = regain_processor(Lane::kTrial);  // Only its M adds to a P's timers.
+  if (own == nullptr) own = &regain_processor(Lane::kTrial);  // Only its M adds to a P's timers.
   Timer timer(deadline, waiter);
   add_timer(*own, timer);
   Goroutine& self = begin_wait(reason, State::kWaiting);
@@ -297,7 +297,7 @@ void GoroutineMachine::give_way() {
   if (in_blocking_call()) return;
   const TsanHidden hidden;
   Processor* own = enter();
-  if (own == nullptr) own = lent() ? regain_processor() : take_free_processor();
+  if (own == nullptr) own = lent() ? &regain_processor() : take_free_processor();
   if (own == nullptr) {
     const bool was_blocked = in_burst() && !preempted();
     return go_last(was_blocked ? AfterSwitch::kRejoin : AfterSwitch::kGiveWay, nullptr);

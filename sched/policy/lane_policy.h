@@ -65,6 +65,7 @@ class LanePolicy {
   }
 
   bool boosted() const { return lane_ != Lane::kOrdinary; }
+  Lane boosted_from() const { return lane_; }
   bool contested() const { return contested_; }
   bool has_budget() const { return left_ > Duration::zero(); }
 

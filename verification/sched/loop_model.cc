@@ -19,6 +19,7 @@ namespace weft::internal {
 namespace {
 
 using std::chrono_literals::operator""ms;
+using Cause = ProcessorOwnership::Cause;
 using M = StandInMachine;
 
 enum class Helper : std::uint8_t { kNone, kSysmon, kOutsider };
@@ -67,7 +68,7 @@ class World {
   void start(Code code) {
     StandInTask& first = task(std::move(code));
     scheduler().count_spawn(nullptr);
-    scheduler().inject_from_outside(first);
+    scheduler().start_from_outside(first, StandInTask::kFunction);
   }
 
   void await_threads() {
@@ -94,6 +95,7 @@ class World {
 
     WEFT_MODEL_ASSERT(scheduler().parking().spinning() == 0 && scheduler().parking().idle() == 0);
     WEFT_MODEL_ASSERT(scheduler().ownership().threads() == Procs);
+    WEFT_MODEL_ASSERT(scheduler().ownership().vacant() == 0);
     for (const Processor& processor : scheduler().processors()) {
       WEFT_MODEL_ASSERT(processor.owner()->processor() == &processor);
       WEFT_MODEL_ASSERT(processor.timers.earliest() == kNever);
@@ -119,6 +121,8 @@ void nothing(M& /*m*/) {}
 constexpr model::Bounds kBounds = {.executions = 500, .random_executions = 700, .steps = 50'000};
 constexpr model::Bounds kWithFences = {
     .executions = 500, .random_executions = 700, .steps = 50'000, .membarrier = false};
+constexpr model::Bounds kWithSysmon = {
+    .executions = 300, .random_executions = 300, .steps = 50'000};
 constexpr model::Bounds kSystematic = {
     .preemptions = 1, .executions = 1'000, .random_executions = 0, .steps = 50'000};
 
@@ -211,6 +215,7 @@ WEFT_MODEL_TEST(LoopFromRest, IdleMachineDeliversANetworkEvent, FromRest<Network
 // Sysmon takes the P at any moment of a task's own code, whatever its slice watch would say.
 struct Retakes : World<Retakes, 2, 3, Helper::kSysmon> {
   const bool declared = model::choose(2) == 0;
+  CallSite site;
   Event running;
   Processor* target = nullptr;
 
@@ -220,9 +225,9 @@ struct Retakes : World<Retakes, 2, 3, Helper::kSysmon> {
       target = m.enter();
       m.leave();
       running.post();
-      if (declared) m.begin_blocking();
+      if (declared) m.begin_blocking(m.running(), &site);
       m.compute(1ms);
-      if (declared) m.end_blocking();
+      if (declared) m.end_blocking(m.running());
       m.go(task(nothing));
       m.compute(1ms);
       if (declared) m.yield(nothing);
@@ -232,8 +237,8 @@ struct Retakes : World<Retakes, 2, 3, Helper::kSysmon> {
   void sysmon() {
     running.wait();
     for (int round = 0; round < 2; ++round) {
-      const auto cause = model::choose(2) == 0 ? ProcessorOwnership::Cause::kBlocked
-                                               : ProcessorOwnership::Cause::kComputing;
+      const Cause cause = std::array{Cause::kBlocked, Cause::kComputing, Cause::kLoan}.at(
+          static_cast<std::size_t>(model::choose(3)));
       real_sysmon().retake(*target, *static_cast<Machine*>(target->owner()), cause, round == 1);
       spin_hint();
     }
@@ -245,6 +250,7 @@ WEFT_MODEL_TEST(Loop, RetakeIsSafeWithoutMembarrier, Retakes, kWithFences);
 // Both Ps are stuck in the kernel until a third task has run. Sysmon may start out dormant.
 struct AllBlocked : World<AllBlocked, 2, 3, Helper::kSysmon> {
   std::array<Event, 2> released;
+  CallSite site;
 
   void main() {
     start([this](M& m) {
@@ -254,14 +260,13 @@ struct AllBlocked : World<AllBlocked, 2, 3, Helper::kSysmon> {
         }));
         second.block_on(released[1]);
       }));
-      m.begin_blocking();
+      m.begin_blocking(m.running(), &site);
       m.block_on(released[0]);
-      m.end_blocking();
+      m.end_blocking(m.running());
     });
   }
 };
-WEFT_MODEL_TEST(Loop, SysmonFreesAProcessorWhenAllAreBlocked, AllBlocked,
-                {.executions = 300, .random_executions = 300, .steps = 50'000});
+WEFT_MODEL_TEST(Loop, SysmonFreesAProcessorWhenAllAreBlocked, AllBlocked, kWithSysmon);
 
 // On one P, a task loops until another has run, and is suspended meanwhile.
 struct Hog : World<Hog, 1, 2, Helper::kSysmon> {
@@ -274,8 +279,7 @@ struct Hog : World<Hog, 1, 2, Helper::kSysmon> {
     });
   }
 };
-WEFT_MODEL_TEST(Loop, SysmonPreemptsALoopThatMakesNoCall, Hog,
-                {.executions = 300, .random_executions = 300, .steps = 50'000});
+WEFT_MODEL_TEST(Loop, SysmonPreemptsALoopThatMakesNoCall, Hog, kWithSysmon);
 
 // A pinned task lends its P to a spare, to yield and then to wait.
 struct Pinned : World<Pinned, 1, 2> {
@@ -294,6 +298,123 @@ struct Pinned : World<Pinned, 1, 2> {
 WEFT_MODEL_TEST(Loop, PinnedTaskLendsItsProcessorAndGetsOneBack, Pinned, kBounds);
 WEFT_MODEL_TEST(LoopFromRest, PinnedTaskLendsItsProcessorAndGetsOneBack, FromRest<Pinned>,
                 kSystematic);
+
+// A task that has gone ahead of a yielder starts followers, one more than their ring holds, and
+// then blocks its thread. The other P must find them all.
+struct Followers : World<Followers, 2, 2> {
+  Event followed;
+  int left = 4;
+
+  void main() {
+    start([this](M& m) {
+      start([this](M& leader) {
+        for (int follower = left; follower > 0; --follower) {
+          leader.go(task([this](M&) {
+            if (--left == 0) followed.post();
+          }));
+        }
+        leader.block_on(followed);
+      });
+      m.go(task(nothing));
+      m.yield(nothing);
+    });
+  }
+};
+WEFT_MODEL_TEST(Loop, FollowersRunWhileTheirLeaderIsStuck, Followers, kBounds);
+
+// A boost uses up its budget, so its followers move to the ordinary queue under a thief's eyes.
+struct Overrun : World<Overrun, 2, 2> {
+  Event followed;
+
+  void main() {
+    start([this](M& m) {
+      start([this](M& leader) {
+        leader.go(task([this](M& first) { first.block_on(followed); }));
+        leader.go(task([this](M&) { followed.post(); }));
+        leader.compute(kBoostBudget);
+      });
+      m.go(task(nothing));
+    });
+  }
+};
+WEFT_MODEL_TEST(Loop, FollowersOfAnOverrunEachRunOnce, Overrun, kBounds);
+
+// On one P, a job computes until a task has been woken from outside, or by its timer, and has run.
+// The first gets its P straight back, so the job behind it cannot start within that slice.
+template <bool Cooperates>
+struct Loan : World<Loan<Cooperates>, 1, 2, Helper::kSysmon> {
+  const bool by_timer = model::choose(2) == 0;
+  Waiter waiter;
+  Event computing;
+  TimePoint began;
+  bool answered = false;
+  bool job_ended = false;
+
+  void job(M& m) {
+    began = model::now();
+    computing.post();
+    while (!answered) {
+      m.compute(kLookPeriod);
+      if (Cooperates) preemption_point();
+    }
+    job_ended = true;
+  }
+
+  void main() {
+    this->await_threads();
+    this->start([this](M& m) {
+      m.go(this->task([this](M&) {
+        WEFT_MODEL_ASSERT(job_ended || model::now() - began >= kTimeSlice / 2);
+      }));
+      m.go(this->task([this](M& own) { job(own); }));
+      m.wait(waiter, [this](M&) { answered = true; }, by_timer ? model::now() + 1ms : kNever);
+    });
+    computing.wait();
+    if (!by_timer) waiter.wake();
+  }
+};
+WEFT_MODEL_TEST(Loop, QuickTaskBorrowsTheProcessorOfALoop, Loan<false>, kWithSysmon);
+WEFT_MODEL_TEST(Loop, QuickTaskIsLentTheProcessorOfAPinnedTask, Loan<true>, kWithSysmon);
+
+// A task leaves its P vacant to block, just as the task that will free it comes from outside.
+struct Vacancy : World<Vacancy, 1, 2> {
+  Event started;
+  Waiter waiter;
+
+  void main() {
+    await_threads();
+    start([this](M&) {
+      started.post();
+      waiter.park({});
+    });
+    started.wait();
+    start([this](M&) { waiter.wake(); });
+  }
+};
+WEFT_MODEL_TEST(Loop, WorkFromOutsideFindsAVacantProcessor, Vacancy, kBounds);
+WEFT_MODEL_TEST(LoopFromRest, WorkFromOutsideFindsAVacantProcessor, FromRest<Vacancy>, kSystematic);
+
+// Two tasks make blocking calls by turns on one P, which passes by vacancy, grant and recall.
+struct Calls : World<Calls, 1, 2> {
+  Shared<int> guarded = 0;  // By the P.
+
+  void call_twice(M& m) {
+    for (int call = 0; call < 2; ++call) {
+      m.begin_blocking(m.running(), /*site=*/nullptr);
+      m.end_blocking(m.running());
+      ++guarded.mut();
+    }
+  }
+
+  void main() {
+    await_threads();
+    start([this](M& m) {
+      m.go(task([this](M& other) { call_twice(other); }));
+      call_twice(m);
+    });
+  }
+};
+WEFT_MODEL_TEST(Loop, BlockingCallsEachEndWithTheProcessor, Calls, kBounds);
 
 }  // namespace
 }  // namespace weft::internal

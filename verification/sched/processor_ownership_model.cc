@@ -68,7 +68,7 @@ class Stage {
   void retake(Cause cause, bool waiter_first) {
     MachineBase* machine = processor_.owner();
     if (machine == nullptr) return;
-    const auto on_retake = [&](bool /*to_spare*/) { use_processor(); };
+    const auto on_retake = [&](const auto& /*handoff*/) { use_processor(); };
     if (ownership_.retake(processor_, *machine, cause, waiter_first, on_retake).queue_turn) {
       queue_turn(*machine);
     }
@@ -86,7 +86,7 @@ class Stage {
       use_processor();
       MachineBase* turn = await_turn();
       if (turn == nullptr) return;
-      ownership_.grant_turn(self, *turn);
+      ownership_.grant_turn(self, *turn, /*blocks=*/false, [](const auto& /*handoff*/) {});
     }
   }
 
@@ -156,6 +156,8 @@ using Computing = RetakeAndReturn<Cause::kComputing>;
 WEFT_MODEL_TEST(ProcessorOwnership, RetakeThatRacesAReturnLeavesOneOwner, Blocked, kWithMembarrier);
 WEFT_MODEL_TEST(ProcessorOwnership, RetakeLeavesOneOwnerWithoutMembarrier, Blocked, kWithFences);
 WEFT_MODEL_TEST(ProcessorOwnership, PreemptedThreadGetsItsTurn, Computing, kWithMembarrier);
+WEFT_MODEL_TEST(ProcessorOwnership, LenderGetsItsProcessorBack, RetakeAndReturn<Cause::kLoan>,
+                kWithMembarrier);
 
 // Both threads run a task that computes, and sysmon strikes three times. A suspension may time
 // out, a task may end without a P, and a waiter may be given the P before its turn is popped: each
@@ -203,7 +205,8 @@ struct Retirement : Stage {
     }
     MachineBase& self = join(index);
     if (index == 0) {
-      if (ownership().hand_off(self, /*wait_for_turn=*/true).queue_turn) queue_turn(self);
+      const auto before = [&](const auto& /*handoff*/) { use_processor(); };
+      if (ownership().hand_off(self, Cause::kYield, before).queue_turn) queue_turn(self);
       WEFT_MODEL_ASSERT(regain(self));
       self.biased_lock().leave();
       self.biased_lock().enter();
@@ -217,6 +220,27 @@ struct Retirement : Stage {
   }
 };
 WEFT_MODEL_TEST(ProcessorOwnership, SpareNeverRetiresWithAProcessor, Retirement, kWithMembarrier);
+
+// A thread leaves its P vacant and comes back for it, as another gives it to the spare.
+struct Vacancy : Stage {
+  void thread(int index) {
+    if (index == 2) {
+      ownership().staff(/*use_spare=*/true);
+      finish(2);
+      return;
+    }
+    MachineBase& self = join(index);
+    if (index == 0) {
+      use_processor();
+      ownership().vacate(self);
+      ownership().occupy(self);
+      WEFT_MODEL_ASSERT(regain(self));
+      use_processor();
+    }
+    serve(self);
+  }
+};
+WEFT_MODEL_TEST(ProcessorOwnership, VacantProcessorGetsOneOwner, Vacancy, kWithMembarrier);
 
 }  // namespace
 }  // namespace weft::internal

@@ -50,7 +50,9 @@ void StandInMachine::run_thread(Processor* first) {
 
 // Returns the successor, which it looks for before it lets the task go, as GoroutineMachine does.
 Task* StandInMachine::run(StandInTask& task) {
-  processor()->runs.add();
+  count_run(*processor(), task);
+  running_ = &task;
+  task.started_ = true;
   const Code code = std::exchange(task.code_.mut(), nullptr);
   WEFT_MODEL_ASSERT(code != nullptr);
   if (task.timer_) task.timers_->cancel(*task.timer_);
@@ -64,22 +66,26 @@ Task* StandInMachine::run(StandInTask& task) {
   const bool ends = then_ == nullptr;
   task.code_.set(std::exchange(then_, nullptr));
   if (timed) {
-    if (own == nullptr) own = regain_processor();
+    if (own == nullptr) own = &regain_processor(Lane::kTrial);
     task.timers_ = &own->timers;
-    own->timers.add(task.timer_.emplace(deadline_, *waiter));
+    add_timer(*own, task.timer_.emplace(deadline_, *waiter));
   } else if (ends) {
     scheduler().count_exit(own);
   } else if (waiter == nullptr && own == nullptr) {
-    own = take_idle_processor();
+    own = take_free_processor();
   }
-  Task* const next = own != nullptr ? take_ready(*own) : nullptr;
+  Task* const next = take_ready(own, ends ? nullptr : &task);
 
   if (waiter != nullptr) {
-    if (!waiter->commit_suspension(task, timed)) run_next(processor(), task);
+    if (!waiter->commit_suspension(task, timed)) run_soon(processor(), task);
   } else if (!ends) {
-    own != nullptr ? run_last(*own, task) : scheduler().inject(task);
+    own != nullptr ? run_last(*own, task) : run_globally(task);
   }
   return next;
+}
+
+std::uintptr_t StandInMachine::function_if_new(const Task& task) const {
+  return static_cast<const StandInTask&>(task).started_ ? 0 : StandInTask::kFunction;
 }
 
 void StandInMachine::go(StandInTask& task) {
@@ -112,20 +118,30 @@ void StandInMachine::compute(Duration time) {
 
 void StandInMachine::yield_pinned() {
   enter();
-  yield_processor();
+  yield_processor(*running_);
+  WEFT_MODEL_ASSERT(processor() != nullptr);
+  leave();
+}
+
+void StandInMachine::give_way() {
+  Processor* own = enter();
+  if (own == nullptr) own = &regain_processor();
+  const Answer answer = answer_sysmon(*own);
+  if (answer.slice_is_over) yield_processor(*running_);
+  if (answer.borrower != nullptr) {
+    abandon_burst(*running_);
+    lend_processor(*answer.borrower);
+  }
   WEFT_MODEL_ASSERT(processor() != nullptr);
   leave();
 }
 
 bool StandInMachine::park(Waiter& waiter, WaitReason /*reason*/, TimePoint deadline) {
-  begin_blocking();
-  enter();
-  release_processor();
-  leave();
+  begin_blocking(*running_, /*site=*/nullptr);
   record_->state = ThreadState::kAsleep;
   const bool woken = waiter.block_thread(deadline);
   record_->state = ThreadState::kRunnable;
-  end_blocking();
+  end_blocking(*running_);
   return woken;
 }
 

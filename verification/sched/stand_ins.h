@@ -6,6 +6,7 @@
 #ifndef WEFT_VERIFICATION_SCHED_STAND_INS_H_
 #define WEFT_VERIFICATION_SCHED_STAND_INS_H_
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 
@@ -23,6 +24,8 @@ using Code = std::function<void(StandInMachine&)>;
 
 class StandInTask final : public Task, public Resumable {
  public:
+  static constexpr std::uintptr_t kFunction = 1;  // All are of one kind.
+
   StandInTask(Scheduler& scheduler, Code code);
 
   void resume() override;
@@ -35,6 +38,7 @@ class StandInTask final : public Task, public Resumable {
 
   Scheduler& scheduler_;
   Shared<Code> code_;  // Taken by each run, so a second run finds none.
+  bool started_ = false;
   std::optional<Timer> timer_;
   TimerQueue* timers_ = nullptr;
 };
@@ -71,13 +75,17 @@ class StandInMachine final : public Machine {
   // As a yield under a PinThread.
   void yield_pinned();
 
-  // A wait under a PinThread.
+  // A wait and a preemption point, under a PinThread.
   bool park(Waiter& waiter, WaitReason reason, TimePoint deadline) override;
-  void give_way() override { yield_pinned(); }
+  void give_way() override;
+
+  Task& running() const { return *running_; }
 
  private:
+  std::uintptr_t function_if_new(const Task& task) const override;
   Task* run(StandInTask& task);
 
+  StandInTask* running_ = nullptr;
   ThreadRecord* record_ = nullptr;
   Code then_;
   Waiter* waiter_ = nullptr;
