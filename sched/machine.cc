@@ -66,7 +66,10 @@ Task* Machine::next_task(Task* found) {
     // Whoever queued quick work while this M was free has left it to us.
     if (scheduler_.has_quick_work(*processor)) watch_lanes(*processor, now());
     if (!task->is_turn()) return task;
-    grant_turn(*processor, *task, /*blocks=*/false);
+    const Turn& turn = *static_cast<Turn*>(task);
+    if (grant_turn(*processor, turn, /*blocks=*/false) && turn.kind == TurnKind::kLoan) {
+      set_borrower(true);  // As the newest spare, this thread will be the next to borrow too.
+    }
   }
   return nullptr;
 }
@@ -152,7 +155,7 @@ Task* Machine::steal_leftovers(Processor& thief, Processor& victim) {
 bool Machine::run_timers(Processor& processor, TimerQueue& timers, TimePoint now) {
   if (timers.earliest() > now) return false;
   event_time_ = now;
-  const bool any = timers.resume_due<kTimerBatch>(now);
+  const bool any = timers.resume_due(now);
   if (any) share_surplus(processor);
   return any;
 }
@@ -234,6 +237,7 @@ Processor* Machine::await_processor() {
         is_parent ? deadline_after(std::max(scheduler_.idle_release(), kChildCheck)) : kNever;
   }
   start_afresh();
+  borrowed_slice_ = processor()->slices.get();
   return processor();
 }
 

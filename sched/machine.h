@@ -12,7 +12,7 @@
 #ifndef WEFT_SCHED_MACHINE_H_
 #define WEFT_SCHED_MACHINE_H_
 
-#include <chrono>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -164,7 +164,7 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   // --- For sysmon, from its own thread.
 
   OsThread& os_thread() { return os_thread_; }
-  Task& turn() { return turn_; }
+  Task& turn(TurnKind kind) { return turns_[static_cast<std::size_t>(kind)]; }
   std::uint64_t blocking_call() const { return call_.load(relaxed); }
 
  protected:
@@ -173,22 +173,17 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   // Identifies the function of a task that has yet to start. It is 0 for any other.
   virtual std::uintptr_t function_if_new(const Task& task) const = 0;
 
-  // Whether the running task has not stopped since an event woke it.
-  bool in_burst() const { return burst_.running(); }
+  // Whether an event woke the running task, and it has neither stopped nor been preempted since.
+  bool is_quick() const { return burst_.running() && !preempted(); }
 
   // The running task stops before its work is done.
   void abandon_burst(Task& task);
 
  private:
-  // Timers expire a few at a time, so that their goroutines run while their frames are in cache.
-  static constexpr std::size_t kTimerBatch = 32;
-
-  // What a boost is charged when its P changes threads.
-  static constexpr Duration kHandoffCost = std::chrono::microseconds(10);
-
   struct Turn : Task {
-    explicit Turn(Machine& machine) : Task(true), owner(machine) {}
+    Turn(Machine& machine, TurnKind kind) : Task(true), owner(machine), kind(kind) {}
     Machine& owner;
+    const TurnKind kind;
   };
 
   static void make_runnable_elsewhere(Machine* self, Scheduler& scheduler, Task& task);
@@ -239,7 +234,8 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   Task* look(Processor& processor, Task* stopping);
   Task* take_unmeasured(Processor& processor, const Task* stopping);
   TimePoint begin_look(Processor& processor);
-  void gather_events(Processor& processor, TimePoint time);
+  TimePoint gather_events(Processor& processor, TimePoint time);
+  void set_borrower(bool borrower);
   Task* take_quick(Processor& processor, TimePoint time, bool interrupting);
   void watch_lanes(const Processor& processor, TimePoint time);
   Task* take_follower(Processor& processor, TimePoint time);
@@ -257,12 +253,10 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
 
   // In machine_handoff.cc.
   void release_processor(Task& running);
-  void vacate(Processor& processor, Machine* popped);
+  void vacate(Processor& processor, const Turn* popped);
   Processor* try_regain_processor(Lane lane, TimePoint deadline);
-  bool grant_turn(Processor& processor, Task& turn, bool blocks);
-  void put_back(Processor& processor, Task& task);
-  template <typename Before>
-  bool hand_off(ProcessorOwnership::Cause cause, Before before);
+  bool grant_turn(Processor& processor, const Turn& turn, bool blocks);
+  void hand_off(Processor& processor, Task& next, ProcessorOwnership::Cause cause);
 
   Scheduler& scheduler_;
   Pacer looks_;    // Of switches.
@@ -272,6 +266,8 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   int unmeasured_left_ = 0;
   TaskKind* burst_kind_ = nullptr;  // If this is its task's first.
   TimePoint event_time_;            // Of the timers or events that it is delivering.
+  bool borrower_ = false;
+  std::uint64_t borrowed_slice_ = 0;  // In which it was given its P.
   bool shared_lane_first_ = false;
   std::uint64_t others_runs_ = 0;  // The other Ps' switches, as of the last rest.
   TimePoint others_runs_at_;
@@ -284,7 +280,8 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   std::uint64_t calls_ = 0;
   Atomic<std::uint64_t> call_ = 0;  // The declared call in progress, or 0.
   Atomic<TimePoint> recallable_until_ = TimePoint::min();  // Only a hint.
-  Turn turn_{*this};
+  std::array<Turn, kTurnKinds> turns_{
+      {{*this, TurnKind::kOrdinary}, {*this, TurnKind::kTrial}, {*this, TurnKind::kLoan}}};
   OsThread os_thread_;
 };
 

@@ -15,6 +15,9 @@ using Handoff = ProcessorOwnership::Handoff;
 // For how long after its blocking call a thread may lose a vacant P to threads that came later.
 constexpr Duration kLongestRecall = std::chrono::milliseconds(5);
 
+// For each P, how many threads may wait for one before blocking calls stop taking spares.
+constexpr int kLongestLine = 4;
+
 }  // namespace
 
 // --- Declared blocking calls.
@@ -60,29 +63,26 @@ void Machine::release_processor(Task& running) {
   Task* next = take_after_look(own, &running);
   if (own == nullptr) return;
   while (next != nullptr && next->is_turn()) {
-    Machine& other = static_cast<Turn*>(next)->owner;
+    const Turn& turn = *static_cast<Turn*>(next);
     // A P that is granted stands still until its thread has woken, and those that return meanwhile
     // queue up too: a convoy. So if nothing else needs it, whichever thread comes first may have it.
     const bool recalls = !own->has_work() && scheduler_.global().empty() &&
-                         now() < other.recallable_until_.load(relaxed);
-    if (recalls) return vacate(*own, &other);
-    if (grant_turn(*own, *next, /*blocks=*/true)) return;
+                         now() < turn.owner.recallable_until_.load(relaxed);
+    if (recalls) return vacate(*own, &turn);
+    if (grant_turn(*own, turn, /*blocks=*/true)) return;
     next = take_after_look(own);
   }
-  if (next == nullptr) return vacate(*own, nullptr);
-
-  put_back(*own, *next);
-  if (!hand_off(Cause::kBlocked, [&](const Handoff&) { own->count_handoff(); })) {
-    scheduler_.parking().notify();
-  }
+  next != nullptr ? hand_off(*own, *next, Cause::kBlocked) : vacate(*own, nullptr);
 }
 
-// `popped` is the M whose turn this one holds, if any.
-void Machine::vacate(Processor& processor, Machine* popped) {
-  if (processor.policy.get().boosted()) scheduler_.end_boost(processor, now(), /*overran=*/false);
+// `popped` is the turn that this M holds, if any.
+void Machine::vacate(Processor& processor, const Turn* popped) {
+  const TimePoint time = processor.looked_at.load(relaxed);
+  if (processor.policy.get().boosted()) scheduler_.end_boost(processor, time, /*overran=*/false);
   processor.count_handoff();
   scheduler_.ownership().vacate(*this);
-  if (popped != nullptr && scheduler_.ownership().recall(*popped)) return;
+  scheduler_.call_sysmon(time);  // For work that the other Ps make meanwhile.
+  if (popped != nullptr && scheduler_.ownership().recall(popped->owner, popped->kind)) return;
   fence(seq_cst);  // With the fence in notify(): we see the work, or its submitter the vacancy.
   if (scheduler_.has_work()) {
     scheduler_.parking().notify();
@@ -93,56 +93,49 @@ void Machine::vacate(Processor& processor, Machine* popped) {
 // --- Giving the P up.
 
 // Returns whether the turn's thread still waited, and so has the P.
-bool Machine::grant_turn(Processor& processor, Task& turn, bool blocks) {
-  const auto before = [&](const Handoff&) {
+bool Machine::grant_turn(Processor& processor, const Turn& turn, bool blocks) {
+  const auto before = [&](const Handoff& /*handoff*/) {
     if (blocks) processor.count_handoff();
     trace<&Tracer::grants>(processor, turn);
   };
-  Machine& other = static_cast<Turn&>(turn).owner;
-  return scheduler_.ownership().grant_turn(*this, other, blocks, before).successor != nullptr;
+  ProcessorOwnership& ownership = scheduler_.ownership();
+  return ownership.grant_turn(*this, turn.owner, turn.kind, blocks, before).successor != nullptr;
 }
 
-// Leaves `task`, which this M has just taken, to be the first that the P's next M takes.
-void Machine::put_back(Processor& processor, Task& task) {
+// Gives the P to a spare, to run `next`, which this M has just taken. If none should have it, this
+// M keeps it, and sysmon decides later.
+void Machine::hand_off(Processor& processor, Task& next, Cause cause) {
   if (processor.policy.get().boosted()) {
-    processor.charge_boost(kHandoffCost, now());
-    processor.followers.push_next(&task, scheduler_.global());
+    processor.charge_boost(now(), kHandoffCost);
+    processor.followers.push_next(&next, scheduler_.global());
   } else {
-    processor.queue.push_next(&task, scheduler_.global());
+    processor.queue.push_next(&next, scheduler_.global());
   }
-}
-
-// Returns whether a spare has the P.
-template <typename Before>
-bool Machine::hand_off(Cause cause, Before before) {
-  // Sysmon decides when the last spare has been held for long enough.
-  const bool held = cause != Cause::kYield && scheduler_.last_spare_is_held();
-  const Handoff handoff = held ? Handoff{} : scheduler_.ownership().hand_off(*this, cause, before);
-  if (handoff.queue_turn && cause == Cause::kYield) scheduler_.inject(turn_);
+  const auto before = [&](const Handoff& handoff) {
+    if (cause == Cause::kBlocked) processor.count_handoff();
+    if (cause == Cause::kYield) trace<&Tracer::hands_off>(processor);
+    if (cause == Cause::kLoan) scheduler_.begin_loan(processor, turn(TurnKind::kLoan), handoff.queue_turn);
+  };
+  // Each spare would start one more task that ends up in the same line.
+  const bool crowded = scheduler_.threads_in_line() > kLongestLine * scheduler_.procs();
+  const bool keeps = cause != Cause::kYield && (crowded || scheduler_.last_spare_is_held());
+  const Handoff handoff = keeps ? Handoff{} : scheduler_.ownership().hand_off(*this, cause, before);
   scheduler_.replenish_spares();
-  return handoff.successor != nullptr;
+
+  if (handoff.queue_turn && cause == Cause::kYield) scheduler_.inject(turn(TurnKind::kOrdinary));
+  if (handoff.successor == nullptr || cause == Cause::kLoan) scheduler_.parking().notify();
+  if (handoff.successor == nullptr) scheduler_.call_sysmon(now());
 }
 
 void Machine::yield_processor(Task& running) {
   Processor* const own = processor();
-  if (Task* next = take_after_look(own, &running)) {
-    put_back(*own, *next);
-    if (!hand_off(Cause::kYield, [&](const Handoff&) { trace<&Tracer::hands_off>(*own); })) {
-      scheduler_.parking().notify();
-    }
-  }
+  if (Task* next = take_after_look(own, &running)) hand_off(*own, *next, Cause::kYield);
   if (processor() == nullptr) regain_processor();
   start_afresh();
 }
 
 void Machine::lend_processor(Task& borrower) {
-  Processor& own = *processor();
-  put_back(own, borrower);
-  const auto before = [&](const Handoff& handoff) {
-    scheduler_.begin_loan(own, turn_, handoff.queue_turn);
-  };
-  hand_off(Cause::kLoan, before);
-  scheduler_.parking().notify();
+  hand_off(*processor(), borrower, Cause::kLoan);
   if (processor() == nullptr) regain_processor();
 }
 
@@ -174,14 +167,15 @@ Processor& Machine::regain_processor(Lane lane) {
 Processor* Machine::try_regain_processor(Lane lane, TimePoint deadline) {
   if (Processor* own = take_free_processor()) return own;
   ProcessorOwnership& ownership = scheduler_.ownership();
-  if (ownership.start_waiting(*this)) scheduler_.inject(turn_, lane);
+  const TurnKind kind = lane == Lane::kOrdinary ? TurnKind::kOrdinary : TurnKind::kTrial;
+  if (ownership.start_waiting(*this, kind)) scheduler_.inject(turn(kind), lane);
   auto* const own = static_cast<Processor*>(ownership.await(*this, deadline));
   if (own != nullptr) trace<&Tracer::rejoins>(*own, *this);
   return own;
 }
 
 void Machine::wait_behind_backlog() {
-  if (in_blocking_call() || !scheduler_.has_backlog()) return;
+  if (in_blocking_call() || (is_quick() && !lent()) || !scheduler_.has_backlog()) return;
   regain_processor();
   start_afresh();
 }

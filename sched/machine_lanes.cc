@@ -5,6 +5,7 @@
 // sched/policy has the rules; docs/scheduling.md has the reasons.
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "weft/base/clock.h"
@@ -25,9 +26,10 @@ namespace weft::internal {
     const bool unclear = burst_is_shared_ && burst_.used() < kBoostBudget;
     end_burst(unclear ? nullptr : stopping, burst_.used());
   }
-  gather_events(processor, time);
-  if (Task* task = take_quick(processor, time, /*interrupting=*/false)) return task;
+  const TimePoint gathered = gather_events(processor, time);
+  if (Task* task = take_quick(processor, gathered, /*interrupting=*/false)) return task;
   if (processor.slice_is_over()) end_long_slice(processor);
+  if (borrower_ && processor.slices.get() != borrowed_slice_) set_borrower(false);
   return nullptr;
 }
 
@@ -49,36 +51,50 @@ TimePoint Machine::begin_look(Processor& processor) {
   looks_.restart(time);
   unmeasured_left_ = Pacer::steps_at(looks_.level());
   processor.looked_at.store(time, relaxed);
-  if (burst_.running()) processor.charge_boost(burst_.lap(time, os_thread_), time);
+  if (burst_.running()) processor.charge_boost(time, burst_.lap(time, os_thread_));
   return time;
 }
 
-void Machine::gather_events(Processor& processor, TimePoint time) {
-  // While the lane is full, further events keep their order where they are.
-  const bool has_room = processor.lane.size() < kTimerBatch;
-  if (has_room) run_timers(processor, processor.timers, time);
+// Returns the time afterwards, so that no task is charged for this. While the lane is full, events
+// keep their order where they are.
+TimePoint Machine::gather_events(Processor& processor, TimePoint time) {
+  const std::size_t queued = processor.lane.size();
+  bool any = queued < TimerQueue::kBatch && run_timers(processor, processor.timers, time);
   // Twice as often as sysmon would, which then leaves it to us.
-  if (scheduler_.poller_slot().source() == nullptr) return;
-  if (time - kLookPeriod / 2 < scheduler_.polled_at()) return;
-  scheduler_.note_poll(time);
-  if (has_room) poll_network();
+  if (scheduler_.poller_slot().source() != nullptr &&
+      time - kLookPeriod / 2 >= scheduler_.polled_at()) {
+    scheduler_.note_poll(time);
+    any |= queued < TaskRing::capacity() / 2 && poll_network();
+  }
+  if (!any) return time;
+  time = now();
+  processor.looked_at.store(time, relaxed);
+  return time;
 }
 
 Machine::Answer Machine::answer_sysmon(Processor& processor) {
   const TimePoint time = begin_look(processor);
   looks_.hurry();
   unmeasured_left_ = 0;
-  if (const LanePolicy& policy = processor.policy.get(); policy.boosted()) {
-    if (burst_.running() && policy.has_budget()) return {};
-    scheduler_.end_boost(processor, time, /*overran=*/burst_.running());
+  if (const LanePolicy& policy = processor.policy.get(); policy.boosted() && burst_.running()) {
+    if (policy.has_budget()) return {};
+    scheduler_.end_boost(processor, time, /*overran=*/true);
   }
   if (processor.slice_is_over()) return {.slice_is_over = true};
 
-  gather_events(processor, time);
-  Task* const borrower = take_quick(processor, time, /*interrupting=*/true);
+  const TimePoint gathered = gather_events(processor, time);
+  Task* const borrower = take_quick(processor, gathered, /*interrupting=*/true);
   // What the look has queued will not be this M's to run.
   if (scheduler_.has_work()) scheduler_.parking().notify();
   return {.borrower = borrower};
+}
+
+// A borrower wakes while the lender still computes, so the kernel too must let it go ahead. Its
+// slices are longer than sysmon's, which it would otherwise push aside until the kernel's next tick.
+void Machine::set_borrower(bool borrower) {
+  constexpr Duration kKernelSlice = std::chrono::microseconds(400);
+  if (std::exchange(borrower_, borrower) == borrower) return;
+  set_kernel_slice(borrower ? kKernelSlice : Duration::zero());
 }
 
 // --- The lanes.
@@ -101,12 +117,17 @@ void Machine::watch_lanes(const Processor& processor, TimePoint time) {
   scheduler_.call_sysmon(std::max(time, processor.policy.get().opens_at()));
 }
 
-// Ends the boost if it has no more to run.
+// Ends the boost if it has no more to run. One that is not contested has the ordinary queue to
+// itself, so its followers wait there, and it covers the one in runnext.
 Task* Machine::take_follower(Processor& processor, TimePoint time) {
-  while (processor.policy.get().has_budget()) {
-    Task* const task = processor.followers.pop().value_or(nullptr);
-    if (task == nullptr) break;
-    if (admit(processor, *task, time)) return task;
+  if (const LanePolicy& policy = processor.policy.get(); policy.has_budget()) {
+    while (const std::optional<Task*> task = processor.followers.pop()) {
+      if (admit(processor, **task, time)) return *task;
+    }
+    if (Task* next = policy.contested() ? nullptr : processor.queue.pop_next().value_or(nullptr)) {
+      if (!next->is_turn()) next->ready.set(next->ready.get().as_event());
+      return next;
+    }
   }
   scheduler_.end_boost(processor, time, /*overran=*/false);
   return nullptr;
@@ -121,7 +142,7 @@ Task* Machine::take_leader(Processor& processor, TimePoint time, bool contested)
     while (Task* task = pop_lane(processor, lane)) {
       if (contested && !admit(processor, *task, time)) continue;
       processor.begin_boost(lane, contested);
-      if (task->is_turn()) processor.charge_boost(kHandoffCost, time);
+      if (task->is_turn()) processor.charge_boost(time, kHandoffCost);
       return task;
     }
   }
@@ -191,7 +212,7 @@ void Machine::run_soon(Processor* processor, Task& task) {
 // A quick task whose P is gone, or any in a blocking call, is as good as a plain thread.
 [[gnu::noinline]] void Machine::run_without_processor(Task& task) {
   trace<&Tracer::readied_elsewhere>(scheduler_.processors().front(), task);
-  if (!in_blocking_call() && !burst_.running()) return run_globally(task);
+  if (!in_blocking_call() && !is_quick()) return run_globally(task);
   const std::uintptr_t function = function_if_new(task);
   function != 0 ? scheduler_.start_from_outside(task, function) : scheduler_.inject_woken(task);
 }

@@ -66,9 +66,10 @@ struct alignas(kCacheLine) Processor : ProcessorBase {
     if (!contested) slices.add();
   }
 
-  void charge_boost(Duration used, TimePoint now) {
+  // For time that the boost has used, and time that it has held the P without using it.
+  void charge_boost(TimePoint now, Duration used, Duration held = {}) {
     if (!policy.get().boosted()) return;
-    policy.mut().charge(used, now);
+    policy.mut().charge(now, used, held);
     opens_at.store(policy.get().opens_at(), relaxed);
   }
 

@@ -25,6 +25,8 @@
 #ifndef WEFT_SCHED_PROCESSOR_OWNERSHIP_H_
 #define WEFT_SCHED_PROCESSOR_OWNERSHIP_H_
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <utility>
@@ -39,6 +41,11 @@
 namespace weft::internal {
 
 class MachineBase;
+
+// An M has a turn for each queue that it may wait in, so that a stale one at the back of a backlog
+// does not keep it from a nearer place.
+enum class TurnKind : std::uint8_t { kOrdinary, kTrial, kLoan };
+inline constexpr std::size_t kTurnKinds = 3;
 
 class ProcessorBase : public ListNode<ProcessorBase> {
  public:
@@ -74,13 +81,15 @@ class MachineBase : public ListNode<MachineBase> {
   friend class ProcessorOwnership;
   enum class Role : std::uint8_t { kUnlisted, kSpare, kWaiting };
 
+  bool& turn_queued(TurnKind kind) { return turns_queued_.mut()[static_cast<std::size_t>(kind)]; }
+
   // All but the BiasedLock and the Event are written under ProcessorOwnership's lock.
   BiasedLock biased_lock_;
   Atomic<ProcessorBase*> processor_ = nullptr;
   Atomic<bool> preempted_ = false;
   Atomic<bool> lent_ = false;
   Shared<Role> role_ = Role::kUnlisted;
-  Shared<bool> turn_queued_ = false;
+  Shared<std::array<bool, kTurnKinds>> turns_queued_;
   Event wakeup_;  // Posted after each grant and dismissal. A stale post only costs a look.
 };
 
@@ -143,9 +152,9 @@ class ProcessorOwnership {
   }
 
   // Starts to wait, if it is detached. Returns whether its turn must be queued.
-  bool start_waiting(MachineBase& self) {
+  bool start_waiting(MachineBase& self, TurnKind kind) {
     const std::lock_guard guard(lock_);
-    return is_detached(self) && list_as_waiting(self);
+    return is_detached(self) && list_as_waiting(self, kind);
   }
 
   // A detached M takes the P of `idle`, whom the caller has evicted from its sleep.
@@ -172,9 +181,9 @@ class ProcessorOwnership {
 
   // It has popped the turn of `other`, and has left its P vacant instead of granting it. If that one
   // still waits, it is detached again and woken, to try for the vacancy. Returns whether it was.
-  bool recall(MachineBase& other) {
+  bool recall(MachineBase& other, TurnKind kind) {
     std::unique_lock guard(lock_);
-    other.turn_queued_.set(false);
+    other.turn_queued(kind) = false;
     if (other.role_.get() != Role::kWaiting) return false;
     unlist(other);
     guard.unlock();
@@ -194,9 +203,9 @@ class ProcessorOwnership {
   // It has popped the turn of `other`. If that one still waits it gets the P, and the caller is a
   // spare, or detached if it is about to block.
   template <typename Before>
-  Handoff grant_turn(MachineBase& self, MachineBase& other, bool blocks, Before before) {
+  Handoff grant_turn(MachineBase& self, MachineBase& other, TurnKind kind, bool blocks, Before before) {
     std::unique_lock guard(lock_);
-    other.turn_queued_.set(false);
+    other.turn_queued(kind) = false;
     if (other.role_.get() != Role::kWaiting) return {};
     const Handoff handoff{&other};
     before(handoff);
@@ -297,13 +306,14 @@ class ProcessorOwnership {
   Handoff pass_on(MachineBase& from, MachineBase* successor, Cause cause, Before& before) {
     if (successor == nullptr) return {};
     const bool waits = cause != Cause::kBlocked;
+    const TurnKind kind = cause == Cause::kLoan ? TurnKind::kLoan : TurnKind::kOrdinary;
     const Handoff handoff{successor, successor->role_.get() == Role::kSpare,
-                          waits && !from.turn_queued_.get()};
+                          waits && !from.turn_queued(kind)};
     before(handoff);
     move_processor(from, *successor);
     from.lent_.store(cause == Cause::kLoan, relaxed);
     if (cause != Cause::kLoan) mark_preempted(from, cause == Cause::kComputing);
-    if (waits) list_as_waiting(from);
+    if (waits) list_as_waiting(from, kind);
     return handoff;
   }
 
@@ -330,12 +340,12 @@ class ProcessorOwnership {
     adjust(spare_count_, 1);
   }
 
-  bool list_as_waiting(MachineBase& machine) {
+  bool list_as_waiting(MachineBase& machine, TurnKind kind) {
     check(is_detached(machine), "a thread that holds a P or is listed began to wait for one");
     machine.role_.set(Role::kWaiting);
     waiters_.push_back(machine);
     adjust(waiting_count_, 1);
-    return !std::exchange(machine.turn_queued_.mut(), true);
+    return !std::exchange(machine.turn_queued(kind), true);
   }
 
   void unlist(MachineBase& machine) {

@@ -26,6 +26,8 @@ class ReadyStamp {
   // For a task whose next burst is to be measured.
   static ReadyStamp event(TimePoint now) { return ReadyStamp(ticks(now) | kEvent | 1); }
 
+  ReadyStamp as_event() const { return ReadyStamp(bits_ | kEvent); }  // If empty, it weighs nothing.
+
   explicit operator bool() const { return bits_ != 0; }
   bool is_event() const { return (bits_ & kEvent) != 0; }
   int weight() const { return Pacer::steps_at(static_cast<int>(bits_ & kLevel)); }

@@ -90,7 +90,6 @@ void Scheduler::begin_loan(Processor& processor, Task& turn, bool queue_turn) {
 void Scheduler::end_boost(Processor& processor, TimePoint time, bool overran) {
   LanePolicy& policy = processor.policy.mut();
   if (overran) {
-    processor.charge_boost(kBoostBudget, time);
     policy.note_overrun(time, ownership_.preempted() / procs());
     if (TaskKind* kind = processor.boosted_kind.get()) kind->note_burst(kBoostBudget);
   }
@@ -166,7 +165,7 @@ void Scheduler::check_drained() {
 }
 
 void Scheduler::shut_down() {
-  // Acquire, with the release in inject_from_outside().
+  // Acquire, with the release in ~OutsideCall().
   while (outside_calls_.load(acquire) != 0) spin_hint();
   monitor_.stop();
   parking_.shutdown();

@@ -164,6 +164,9 @@ class Scheduler {
   // one more new task into the lock that the others are blocked on. So it waits for the answer.
   bool last_spare_is_held() const { return ownership_.spares() == 1 && awaits_thread(); }
 
+  // Threads that wait for a P, though they were not preempted: lenders, and those back from a call.
+  int threads_in_line() const { return std::max(ownership_.waiting() - ownership_.preempted(), 0); }
+
   GlobalTasks& deferred() { return deferred_; }
   const GlobalTasks& deferred() const { return deferred_; }
 

@@ -7,13 +7,11 @@
 #ifndef WEFT_SYSMON_LOAN_WATCH_H_
 #define WEFT_SYSMON_LOAN_WATCH_H_
 
-#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
 
 #include "weft/base/seam_types.h"
-#include "weft/sched/policy/standing.h"
 #include "weft/sched/sysmon_alarm.h"
 
 namespace weft::internal {
@@ -31,7 +29,8 @@ class LoanWatch {
     TimePoint opens_at;   // The P's lanes.
     std::uint64_t run = 0;  // Changes when the P runs another task, or changes hands.
     bool asked = false;     // Its M has a request unanswered.
-    bool boosted = false;   // Its task is quick work itself.
+    bool boosted = false;   // Its task is quick work itself...
+    Duration patience{};    // ...and may keep the P for this much CPU time.
   };
 
   enum class Verdict : std::uint8_t { kLeave, kAsk, kBorrow };
@@ -47,7 +46,7 @@ class LoanWatch {
     const TimePoint later = seen.now + kLookPeriod;
     if (seen.now < seen.opens_at) return {Verdict::kLeave, seen.opens_at};
     if (seen.now < seen.looked_at + kAttention) return {Verdict::kLeave, later};
-    if (seen.boosted && !overruns(seen.run, probe.cpu_time())) return {Verdict::kLeave, later};
+    if (seen.boosted && !overruns(seen, probe.cpu_time())) return {Verdict::kLeave, later};
 
     if (!seen.asked) answer_by_ = seen.now + kTimeToAnswer;
     if (seen.now < answer_by_) return {Verdict::kAsk, answer_by_};
@@ -56,10 +55,10 @@ class LoanWatch {
 
  private:
   // By CPU time: to borrow from a borrower that the kernel has descheduled would add to the crowd.
-  bool overruns(std::uint64_t run, Duration cpu) {
-    if (run != boosted_run_) cpu_at_first_sight_ = cpu;
-    boosted_run_ = run;
-    return cpu - cpu_at_first_sight_ >= kBoostBudget;
+  bool overruns(const Observation& seen, Duration cpu) {
+    if (seen.run != boosted_run_) cpu_at_first_sight_ = cpu;
+    boosted_run_ = seen.run;
+    return cpu - cpu_at_first_sight_ >= seen.patience;
   }
 
   TimePoint answer_by_ = TimePoint::min();

@@ -66,6 +66,7 @@ class SliceWatch {
       cpu_when_asked_.reset();
       if (thread_ == lender_) {
         lender_.reset();
+        last_ = lenders_last_;
         cpu_when_asked_ = lenders_cpu_when_asked_;
       }
     }
@@ -95,9 +96,10 @@ class SliceWatch {
   // The P was taken from a computing thread.
   void note_preemption() { changing_hands_ = true; }
 
-  // The P was borrowed. When the thread has it back, its patience runs on from where it was.
+  // The P was borrowed. When the thread has it back, it is judged as if it had never left.
   void note_loan() {
     lender_ = thread_;
+    lenders_last_ = last_;
     lenders_cpu_when_asked_ = cpu_when_asked_;
   }
 
@@ -132,6 +134,7 @@ class SliceWatch {
   std::optional<Sample> last_;
   std::optional<Duration> cpu_when_asked_;
   std::optional<const void*> lender_;
+  std::optional<Sample> lenders_last_;
   std::optional<Duration> lenders_cpu_when_asked_;
 };
 

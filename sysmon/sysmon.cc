@@ -14,7 +14,11 @@ using Cause = ProcessorOwnership::Cause;
 
 // The most events of one source that a look delivers, in batches.
 constexpr int kMostBatches = 16;
-constexpr std::size_t kTimerBatch = 32;
+
+static_assert(patience(0, 1) >= kBoostBudget, "sysmon would cut a boost short");
+
+// The shortest that Linux allows, so that a look does not wait for the tasks that it is about.
+constexpr Duration kKernelSlice = std::chrono::microseconds(100);
 
 // How long new tasks wait for the started ones to free a thread, before the reserve is lent.
 constexpr Duration kHoldReserve = std::chrono::milliseconds(100);
@@ -32,6 +36,7 @@ Sysmon::Sysmon(Scheduler& scheduler)
     : scheduler_(scheduler), watches_(scheduler.processors().size()) {}
 
 void Sysmon::run() {
+  set_kernel_slice(kKernelSlice);
   scheduler_.monitor().run([this](Tick tick) { return look(tick); });
 }
 
@@ -63,7 +68,7 @@ void Sysmon::deliver_neglected_events(TimePoint now) {
     for (int batch = 0; batch < kMostBatches && processor.timers.earliest() <= now &&
                         !scheduler_.has_quick_work(processor);
          ++batch) {
-      processor.timers.resume_due<kTimerBatch>(now);
+      processor.timers.resume_due(now);
     }
   }
 
@@ -114,6 +119,7 @@ Look Sysmon::watch_all(Tick tick, bool admitted) {
 // and gives a P that nobody needs an idle M in the end, so that sysmon can sleep.
 void Sysmon::watch_vacancy(const Processor& processor, TimePoint now, Look& look) {
   if (scheduler_.ownership().vacant() == 0) return;  // Its first M has yet to start.
+  look.again_by = std::min(look.again_by, now + kLookPeriod);
   const bool wanted = scheduler_.has_work() && scheduler_.all_busy();
   if (!wanted && now < processor.looked_at.load(relaxed) + kTimeSlice) return;
   scheduler_.ownership().staff(/*use_spare=*/!keeps_last_spare(now));
@@ -127,6 +133,7 @@ void Sysmon::watch_vacancy(const Processor& processor, TimePoint now, Look& look
 bool Sysmon::watch_slice(Processor& processor, Machine& machine, TimePoint now, Look& look) {
   const SliceWatch::Observation seen = observe(processor, machine, now);
   if (seen.work_waits && !seen.wanted) scheduler_.parking().notify();
+  if (!processor.followers.empty()) look.again_by = std::min(look.again_by, now + kLookPeriod);
   SliceWatch& watch = watches_[static_cast<std::size_t>(processor.index)].slice;
   const auto [verdict, again_by] = watch.judge(seen, machine.os_thread());
   look.again_by = std::min(look.again_by, again_by);
@@ -168,7 +175,9 @@ bool Sysmon::watch_loan(Processor& processor, Machine& machine, TimePoint now, L
                                     .opens_at = processor.opens_at.load(relaxed),
                                     .run = run_of(processor),
                                     .asked = machine.asked_to_give_way(),
-                                    .boosted = processor.boosted.load(relaxed)};
+                                    .boosted = processor.boosted.load(relaxed),
+      // To borrow from a borrower ties up one more thread, as a preemption does.
+      .patience = patience(scheduler_.threads_in_line(), scheduler_.procs())};
   const auto [verdict, again_by] = watches.loan.judge(seen, machine.os_thread());
   look.again_by = std::min(look.again_by, again_by);
 
@@ -213,7 +222,8 @@ bool Sysmon::retake(Processor& processor, Machine& machine, Cause cause, bool wa
       prepare_handoff(processor, machine, cause, planned, waiter_first);
     });
   }
-  if (handoff.queue_turn) loan ? scheduler_.parking().notify() : scheduler_.inject(machine.turn());
+  if (handoff.queue_turn && loan) scheduler_.parking().notify();
+  if (handoff.queue_turn && !loan) scheduler_.inject(machine.turn(TurnKind::kOrdinary));
   scheduler_.replenish_spares();
   return handoff.successor != nullptr;
 }
@@ -223,7 +233,7 @@ void Sysmon::prepare_handoff(Processor& processor, Machine& machine, Cause cause
                              const ProcessorOwnership::Handoff& handoff, bool waiter_first) {
   const TimePoint time = now();
   if (processor.policy.get().boosted()) {
-    processor.charge_boost(time - processor.looked_at.load(relaxed), time);
+    processor.charge_boost(time, kHandoffCost, time - processor.looked_at.load(relaxed));
     // The followers of a task that blocks stay ahead, if a spare is there to run them.
     if (cause != Cause::kBlocked || !handoff.to_spare) {
       scheduler_.end_boost(processor, time, /*overran=*/cause != Cause::kBlocked);
@@ -232,7 +242,7 @@ void Sysmon::prepare_handoff(Processor& processor, Machine& machine, Cause cause
   processor.looked_at.store(time, relaxed);
 
   if (cause == Cause::kLoan) {
-    scheduler_.begin_loan(processor, machine.turn(), handoff.queue_turn);
+    scheduler_.begin_loan(processor, machine.turn(TurnKind::kLoan), handoff.queue_turn);
   } else if (cause == Cause::kBlocked) {
     processor.count_handoff();
   } else {

@@ -28,6 +28,22 @@ WEFT_OPAQUE void set_period(int timer, long nanos) {
 
 }  // namespace
 
+void set_kernel_slice(Duration slice) {
+  // The first version of the kernel's sched_attr, which glibc declares only from 2.41.
+  struct {
+    std::uint32_t size, policy;
+    std::uint64_t flags;
+    std::int32_t nice;
+    std::uint32_t priority;
+    std::uint64_t runtime_nanos, deadline, period;
+  } attributes{};
+  const ErrnoKeeper keeper;
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  if (attributes.policy != SCHED_OTHER) return;
+  attributes.runtime_nanos = static_cast<std::uint64_t>(slice.count());
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 void OsThread::attach(int signal) {
   const ErrnoKeeper keeper;
   clockid_t clock = 0;

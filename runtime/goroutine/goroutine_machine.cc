@@ -290,7 +290,7 @@ void GoroutineMachine::yield() {
 
 // It would cost a quick goroutine its place.
 void GoroutineMachine::yield_if_cheap() {
-  if (pins_ == 0 && !in_burst()) yield();
+  if (pins_ == 0 && !is_quick()) yield();
 }
 
 void GoroutineMachine::give_way() {
@@ -299,8 +299,7 @@ void GoroutineMachine::give_way() {
   Processor* own = enter();
   if (own == nullptr) own = lent() ? &regain_processor() : take_free_processor();
   if (own == nullptr) {
-    const bool was_blocked = in_burst() && !preempted();
-    return go_last(was_blocked ? AfterSwitch::kRejoin : AfterSwitch::kGiveWay, nullptr);
+    return go_last(is_quick() ? AfterSwitch::kRejoin : AfterSwitch::kGiveWay, nullptr);
   }
 
   const Answer answer = answer_sysmon(*own);

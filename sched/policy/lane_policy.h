@@ -25,9 +25,12 @@ enum class Lane : std::uint8_t {
 };
 
 constexpr Lane lane_for(Standing standing) {
-  if (standing == Standing::kLight) return Lane::kQuick;
+  if (standing == Standing::kLight || standing == Standing::kLapsed) return Lane::kQuick;
   return standing == Standing::kHeavy ? Lane::kOrdinary : Lane::kTrial;
 }
+
+// What a boost is charged when its P changes threads.
+inline constexpr Duration kHandoffCost = std::chrono::microseconds(10);
 
 class LanePolicy {
  public:
@@ -69,14 +72,16 @@ class LanePolicy {
   bool contested() const { return contested_; }
   bool has_budget() const { return left_ > Duration::zero(); }
 
-  // The boost has used this much more, up to `now`. What exceeds its budget was ordinary work.
-  void charge(Duration used, TimePoint now) {
-    used = std::min(used, left_);
+  // Up to `now` the boost has computed for `used` more, and has held the P for `held` besides, as in
+  // a blocked thread. That counts towards the lanes' share, but leaves its followers their budget.
+  void charge(TimePoint now, Duration used, Duration held = {}) {
     left_ -= used;
+    used += held;
     quick_lead_ = std::clamp(quick_lead_ + (lane_ == Lane::kQuick ? used : -used), -kBoostBudget,
                              kBoostBudget);
     if (!contested_) return;
     paid_until_ = std::max(paid_until_, now - used - kMostCredit) + 2 * used;
+    paid_until_ = std::min(paid_until_, now + kOverrunMemory);
     if (paid_until_ >= now + kMostDebt) opens_at_ = paid_until_;
   }
 
@@ -85,7 +90,7 @@ class LanePolicy {
   void note_overrun(TimePoint now, int tied_up) {
     if (!contested_) return;
     const Duration memory = kOverrunMemory + kOverrunMemory * tied_up / 2;
-    forgotten_at_ = std::max(forgotten_at_, now) + memory;
+    forgotten_at_ = std::clamp(forgotten_at_, now, now + kOverrunsAtOnce * memory) + memory;
     wary_until_ = forgotten_at_ - kOverrunsAtOnce * memory;
   }
 

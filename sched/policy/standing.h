@@ -24,6 +24,7 @@ inline constexpr Duration kBoostBudget = std::chrono::milliseconds(2);
 enum class Standing : std::uint8_t {
   kUnknown,   // No burst has been measured.
   kLight,     // The last was within kLightBurst.
+  kLapsed,    // It was not, but the one before was. One reading may be an interrupt's doing.
   kModerate,  // It was within the budget.
   kSuspect,   // It overran the budget. One is forgiven, since losing a place may cost seconds.
   kHeavy,     // So did the one before.
@@ -32,7 +33,9 @@ enum class Standing : std::uint8_t {
 
 constexpr Standing after_burst(Standing before, Duration used) {
   if (used <= kLightBurst) return Standing::kLight;
-  if (used < kBoostBudget) return Standing::kModerate;
+  if (used < kBoostBudget) {
+    return before == Standing::kLight ? Standing::kLapsed : Standing::kModerate;
+  }
   const bool again = before == Standing::kSuspect || before == Standing::kHeavy;
   return again ? Standing::kHeavy : Standing::kSuspect;
 }

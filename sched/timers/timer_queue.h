@@ -32,6 +32,9 @@ class Timer : private DeadlineNode {
 
 class TimerQueue {
  public:
+  // Timers expire a few at a time, so that their tasks run while their frames are in cache.
+  static constexpr std::size_t kBatch = 32;
+
   // The earliest deadline, or kNever. Wait-free, and may be out of date.
   TimePoint earliest() const { return TimePoint(Duration(earliest_.load(relaxed))); }
 
@@ -72,11 +75,10 @@ class TimerQueue {
     return count;
   }
 
-  // Expires up to `Most` timers, resumes their tasks, and says whether there were any. Not inlined,
+  // Expires a batch of timers, resumes their tasks, and says whether there were any. Not inlined,
   // to keep the batch out of the frames of parked goroutines.
-  template <std::size_t Most>
   [[gnu::noinline]] bool resume_due(TimePoint now) {
-    std::array<Resumable*, Most> due;  // NOLINT(*-member-init): filled before use.
+    std::array<Resumable*, kBatch> due;  // NOLINT(*-member-init): filled before use.
     const std::size_t count = expire(now, due);
     for (Resumable* task : std::span(due).first(count)) task->resume();
     return count != 0;

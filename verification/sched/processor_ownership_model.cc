@@ -3,6 +3,7 @@
 #include <chrono>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "weft/base/event.h"
@@ -50,10 +51,10 @@ class Stage {
     --users_;
   }
 
-  void queue_turn(MachineBase& machine) {
+  void queue_turn(MachineBase& machine, TurnKind kind = TurnKind::kOrdinary) {
     std::unique_lock guard(turns_lock_);
-    WEFT_MODEL_ASSERT(std::ranges::count(turns_.get(), &machine) == 0);
-    turns_.mut().push_back(&machine);
+    WEFT_MODEL_ASSERT(std::ranges::count(turns_.get(), Turn(&machine, kind)) == 0);
+    turns_.mut().emplace_back(&machine, kind);
     guard.unlock();
     turns_changed_.post();
   }
@@ -61,7 +62,7 @@ class Stage {
   // Returns whether it has the P.
   bool regain(MachineBase& self, TimePoint deadline = kNever) {
     if (self.processor() != nullptr) return true;
-    if (ownership_.start_waiting(self)) queue_turn(self);
+    if (ownership_.start_waiting(self, TurnKind::kOrdinary)) queue_turn(self);
     return ownership_.await(self, deadline) != nullptr;
   }
 
@@ -70,7 +71,7 @@ class Stage {
     if (machine == nullptr) return;
     const auto on_retake = [&](const auto& /*handoff*/) { use_processor(); };
     if (ownership_.retake(processor_, *machine, cause, waiter_first, on_retake).queue_turn) {
-      queue_turn(*machine);
+      queue_turn(*machine, cause == Cause::kLoan ? TurnKind::kLoan : TurnKind::kOrdinary);
     }
   }
 
@@ -84,9 +85,9 @@ class Stage {
         return;
       }
       use_processor();
-      MachineBase* turn = await_turn();
-      if (turn == nullptr) return;
-      ownership_.grant_turn(self, *turn, /*blocks=*/false, [](const auto& /*handoff*/) {});
+      const auto [other, kind] = await_turn();
+      if (other == nullptr) return;
+      ownership_.grant_turn(self, *other, kind, /*blocks=*/false, [](const auto& /*handoff*/) {});
     }
   }
 
@@ -104,15 +105,17 @@ class Stage {
   }
 
  private:
-  MachineBase* await_turn() {
+  using Turn = std::pair<MachineBase*, TurnKind>;
+
+  Turn await_turn() {
     for (; !closed_; turns_changed_.wait()) {
       const std::lock_guard guard(turns_lock_);
       if (turns_.get().empty()) continue;
-      MachineBase* turn = turns_.get().front();
+      const Turn turn = turns_.get().front();
       turns_.mut().erase(turns_.get().begin());
       return turn;
     }
-    return nullptr;
+    return {};
   }
 
   ProcessorOwnership ownership_;
@@ -120,7 +123,7 @@ class Stage {
   Shared<int> processor_data_ = 0;
   std::array<std::optional<MachineBase>, 2> machines_;
   Lock turns_lock_;
-  Shared<std::vector<MachineBase*>> turns_;
+  Shared<std::vector<Turn>> turns_;
   Event turns_changed_;
   int users_ = 0;
   int serving_ = 0;

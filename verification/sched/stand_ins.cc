@@ -28,6 +28,7 @@ ThreadRecord& claim_record(const OsThread& host) {
 }  // namespace
 
 // These replace base/os/os_thread.cc.
+void set_kernel_slice(Duration /*slice*/) {}
 bool OsThread::has_children() const { return false; }
 Duration OsThread::cpu_time() const { return record_of(*this).cpu_time; }
 ThreadState OsThread::state() const { return record_of(*this).state; }
