@@ -123,11 +123,12 @@ void go(GoOptions options, F&& function,
 void yield();
 
 // Runs `function`, which may block its thread, and returns its result on this same thread with
-// errno as it left it. If the call is slow, the P goes to another thread meanwhile. A weft wait
-// inside it blocks the thread. On a plain thread it is just a call.
+// errno as it left it. If the call is slow, the P goes to another thread meanwhile, and at once if
+// the last calls of this `function` type were. A weft wait inside it blocks the thread.
+// On a plain thread it is just a call.
 template <typename F>
 decltype(auto) blocking(F&& function) {
-  static constinit internal::CallSite site;  // One for each lambda.
+  static constinit internal::CallSite site;  // One for each type, and so for each lambda.
   const internal::BlockingScope scope(site);
   return std::invoke(std::forward<F>(function));
 }

@@ -39,7 +39,7 @@ struct ProcessorStats {
   std::uint64_t spawns = 0;       // Goroutines created.
   std::uint64_t steals = 0;       // Searches that took work from another P.
   std::uint64_t handoffs = 0;     // Times the P left a blocked thread.
-  std::uint64_t preemptions = 0;  // Time slices cut short, by consent or by force.
+  std::uint64_t preemptions = 0;  // Time slices ended or interrupted, by consent or by force.
   std::size_t queue = 0;          // Runnable now.
 };
 
@@ -59,7 +59,7 @@ struct Stats {
   std::vector<ProcessorStats> processors;
 
   // Since the runtime began.
-  std::uint64_t loans = 0;  // Times a goroutine lent its P to quick work, by consent or by force.
+  std::uint64_t loans = 0;  // The preemptions in which a goroutine only lent its P to quick work.
   DelayHistogram delays{};
 };
 

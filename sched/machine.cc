@@ -89,7 +89,8 @@ Task* Machine::take_after_look(Processor* processor, Task* stopping) {
 [[gnu::noinline]] Task* Machine::take_shared(Processor& processor) {
   if (!scheduler_.global().empty()) return take_global_batch(processor);
   if (!scheduler_.has_shared_quick_work()) return nullptr;
-  if (Task* task = take_quick(processor, begin_look(processor), /*interrupting=*/false)) return task;
+  if (Task* task = take_quick(processor, begin_look(processor), /*interrupting=*/false))
+    return task;
   return in_new_slice(processor, processor.queue.pop_ring());  // It may have turned some away.
 }
 

@@ -278,7 +278,7 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   CallSite* call_site_ = nullptr;  // Of the outermost call.
   TimePoint call_began_;
   std::uint64_t calls_ = 0;
-  Atomic<std::uint64_t> call_ = 0;  // The declared call in progress, or 0.
+  Atomic<std::uint64_t> call_ = 0;                         // The declared call in progress, or 0.
   Atomic<TimePoint> recallable_until_ = TimePoint::min();  // Only a hint.
   std::array<Turn, kTurnKinds> turns_{
       {{*this, TurnKind::kOrdinary}, {*this, TurnKind::kTrial}, {*this, TurnKind::kLoan}}};

@@ -65,7 +65,8 @@ void Machine::release_processor(Task& running) {
   while (next != nullptr && next->is_turn()) {
     const Turn& turn = *static_cast<Turn*>(next);
     // A P that is granted stands still until its thread has woken, and those that return meanwhile
-    // queue up too: a convoy. So if nothing else needs it, whichever thread comes first may have it.
+    // queue up too: a convoy. So if nothing else needs it, whichever thread comes first may have
+    // it.
     const bool recalls = !own->has_work() && scheduler_.global().empty() &&
                          now() < turn.owner.recallable_until_.load(relaxed);
     if (recalls) return vacate(*own, &turn);
@@ -114,7 +115,8 @@ void Machine::hand_off(Processor& processor, Task& next, Cause cause) {
   const auto before = [&](const Handoff& handoff) {
     if (cause == Cause::kBlocked) processor.count_handoff();
     if (cause == Cause::kYield) trace<&Tracer::hands_off>(processor);
-    if (cause == Cause::kLoan) scheduler_.begin_loan(processor, turn(TurnKind::kLoan), handoff.queue_turn);
+    if (cause == Cause::kLoan)
+      scheduler_.begin_loan(processor, turn(TurnKind::kLoan), handoff.queue_turn);
   };
   // Each spare would start one more task that ends up in the same line.
   const bool crowded = scheduler_.threads_in_line() > kLongestLine * scheduler_.procs();

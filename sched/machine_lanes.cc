@@ -90,7 +90,8 @@ Machine::Answer Machine::answer_sysmon(Processor& processor) {
 }
 
 // A borrower wakes while the lender still computes, so the kernel too must let it go ahead. Its
-// slices are longer than sysmon's, which it would otherwise push aside until the kernel's next tick.
+// slices are longer than sysmon's, which it would otherwise push aside until the kernel's next
+// tick.
 void Machine::set_borrower(bool borrower) {
   constexpr Duration kKernelSlice = std::chrono::microseconds(400);
   if (std::exchange(borrower_, borrower) == borrower) return;

@@ -73,7 +73,9 @@ struct alignas(kCacheLine) Processor : ProcessorBase {
     opens_at.store(policy.get().opens_at(), relaxed);
   }
 
+  // Each tells the tracer too.
   void count_handoff();
+  void count_loan(const Task& lender);
 
   // Any thread.
   bool has_work() const { return !queue.empty() || !lane.empty() || !followers.empty(); }
@@ -107,8 +109,8 @@ struct alignas(kCacheLine) Processor : ProcessorBase {
   Shared<std::uint64_t> spawns_at_last_yield = 0;         // Kept only while there is a backlog.
   Counter steals;
   Counter handoffs;     // Times it left a blocked thread.
-  Counter preemptions;  // Slices that were cut short, by consent or by force.
-  Counter loans;        // Slices that were interrupted for quick work, likewise.
+  Counter preemptions;  // Slices that were ended or interrupted, by consent or by force.
+  Counter loans;        // Those of them that were interrupted, for quick work.
   DelayCounters delays;
 };
 
@@ -125,6 +127,12 @@ template <auto Call, typename... Details>
   if (processor.traced) [[unlikely]] {
     call_tracer<Call>(processor, details...);
   }
+}
+
+inline void Processor::count_loan(const Task& lender) {
+  preemptions.add();
+  loans.add();
+  trace<&Tracer::lends>(*this, lender);
 }
 
 inline void Processor::count_handoff() {

@@ -179,8 +179,9 @@ class ProcessorOwnership {
     adjust(vacant_count_, 1);
   }
 
-  // It has popped the turn of `other`, and has left its P vacant instead of granting it. If that one
-  // still waits, it is detached again and woken, to try for the vacancy. Returns whether it was.
+  // It has popped the turn of `other`, and has left its P vacant instead of granting it. If that
+  // one still waits, it is detached again and woken, to try for the vacancy. Returns whether it
+  // was.
   bool recall(MachineBase& other, TurnKind kind) {
     std::unique_lock guard(lock_);
     other.turn_queued(kind) = false;
@@ -203,7 +204,8 @@ class ProcessorOwnership {
   // It has popped the turn of `other`. If that one still waits it gets the P, and the caller is a
   // spare, or detached if it is about to block.
   template <typename Before>
-  Handoff grant_turn(MachineBase& self, MachineBase& other, TurnKind kind, bool blocks, Before before) {
+  Handoff grant_turn(MachineBase& self, MachineBase& other, TurnKind kind, bool blocks,
+                     Before before) {
     std::unique_lock guard(lock_);
     other.turn_queued(kind) = false;
     if (other.role_.get() != Role::kWaiting) return {};
@@ -242,7 +244,8 @@ class ProcessorOwnership {
   // waiter. Returns whether it did.
   bool staff(bool use_spare) {
     std::unique_lock guard(lock_);
-    MachineBase* successor = use_spare ? choose_successor(/*waiter_first=*/false) : waiters_.front();
+    MachineBase* successor =
+        use_spare ? choose_successor(/*waiter_first=*/false) : waiters_.front();
     if (successor == nullptr || !fill_vacancy(*successor)) return false;
     guard.unlock();
     successor->wakeup_.post();

@@ -82,8 +82,7 @@ bool Scheduler::end_slice(Processor& processor) {
 }
 
 void Scheduler::begin_loan(Processor& processor, Task& turn, bool queue_turn) {
-  processor.loans.add();
-  trace<&Tracer::lends>(processor, turn);
+  processor.count_loan(turn);
   if (queue_turn) processor.queue.push_next(&turn, global());
 }
 

@@ -7,8 +7,8 @@
 #include "weft/base/atomic.h"
 #include "weft/queues/intrusive_queue.h"
 #include "weft/queues/run_queue.h"
+#include "weft/sched/policy/ready_stamp.h"
 #include "weft/sched/policy/standing.h"
-#include "weft/sched/ready_stamp.h"
 
 #ifdef WEFT_LOCAL_QUEUE_HEADER
 #include WEFT_LOCAL_QUEUE_HEADER  // The benchmark of scheduler designs swaps the local queue.

@@ -25,8 +25,8 @@ class LoanWatch {
 
   struct Observation {
     TimePoint now;
-    TimePoint looked_at;  // By the P's M.
-    TimePoint opens_at;   // The P's lanes.
+    TimePoint looked_at;    // By the P's M.
+    TimePoint opens_at;     // The P's lanes.
     std::uint64_t run = 0;  // Changes when the P runs another task, or changes hands.
     bool asked = false;     // Its M has a request unanswered.
     bool boosted = false;   // Its task is quick work itself...

@@ -27,7 +27,7 @@ constexpr Duration kHoldReserveForTimers = std::chrono::seconds(2);
 // Changes when the P runs another task, or changes hands.
 std::uint64_t run_of(const Processor& processor) {
   return processor.slices.get() + processor.runs.get() + processor.handoffs.get() +
-         processor.preemptions.get() + processor.loans.get();
+         processor.preemptions.get();
 }
 
 }  // namespace
@@ -170,12 +170,13 @@ bool Sysmon::watch_loan(Processor& processor, Machine& machine, TimePoint now, L
   look.again_by = std::min(look.again_by, now + kLookPeriod);
   if (!scheduler_.all_busy()) return false;
   Watches& watches = watches_[static_cast<std::size_t>(processor.index)];
-  const LoanWatch::Observation seen{.now = now,
-                                    .looked_at = processor.looked_at.load(relaxed),
-                                    .opens_at = processor.opens_at.load(relaxed),
-                                    .run = run_of(processor),
-                                    .asked = machine.asked_to_give_way(),
-                                    .boosted = processor.boosted.load(relaxed),
+  const LoanWatch::Observation seen{
+      .now = now,
+      .looked_at = processor.looked_at.load(relaxed),
+      .opens_at = processor.opens_at.load(relaxed),
+      .run = run_of(processor),
+      .asked = machine.asked_to_give_way(),
+      .boosted = processor.boosted.load(relaxed),
       // To borrow from a borrower ties up one more thread, as a preemption does.
       .patience = patience(scheduler_.threads_in_line(), scheduler_.procs())};
   const auto [verdict, again_by] = watches.loan.judge(seen, machine.os_thread());

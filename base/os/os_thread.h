@@ -21,9 +21,9 @@ enum class ThreadState : std::uint8_t {
   kUnknown,   // /proc is not mounted, or no descriptor is free.
 };
 
-// Asks the kernel for slices of this length for the calling thread, or with zero for its usual ones.
-// A thread that wakes takes a busy CPU from one whose slices are longer, and gets no larger share of
-// it. Before Linux 6.12, and under any policy but the default, this does nothing.
+// Asks the kernel for slices of this length for the calling thread, or with zero for its usual
+// ones. A thread that wakes takes a busy CPU from one whose slices are longer, and gets no larger
+// share of it. Before Linux 6.12, and under any policy but the default, this does nothing.
 void set_kernel_slice(Duration slice);
 
 class OsThread {

@@ -10,6 +10,8 @@ from .results import BenchError, Results
 _TARGETS = {
     "weft": "bench/workloads:workloads",
     "costs": "bench/workloads:costs",
+    "prompt": "bench/prompt:prompt",
+    "inputs": "bench/prompt:inputs",
     "Boost.Fiber": "bench/workloads:on_boost_fiber",
     "threads": "bench/workloads:on_threads",
     "Chase-Lev": "bench/designs:chase_lev",

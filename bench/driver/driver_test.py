@@ -8,7 +8,8 @@ import unittest
 import xml.dom.minidom
 from pathlib import Path
 
-from . import charts, compare, machine, main, page, queue_suite, runtime_suite, table, targets
+from . import charts, compare, machine, main, page, table, targets
+from . import prompt_suite, queue_suite, runtime_suite
 from .job import Job, Run
 from .process import Timeout, measure
 from .results import BenchError, Case, Results, Section, Target, parse
@@ -55,8 +56,8 @@ class Targets(unittest.TestCase):
         self.assertEqual(found["pingpong"], "missed")
         self.assertEqual(found["hogs"], "not measured")
 
-    def test_the_mean_needs_all_nine_and_a_third_of_the_time(self):
-        for ours, count, verdict in ((3, 9, "met"), (4, 9, "missed"), (3, 8, "not measured")):
+    def test_the_mean_needs_all_nine_and_a_quarter_of_the_time(self):
+        for ours, count, verdict in ((2, 9, "met"), (3, 9, "missed"), (2, 8, "not measured")):
             results = beside_go([ours], [10], runtime_suite.THROUGHPUT[:count])
             self.assertEqual(self.verdicts(results)["Times as fast as Go"], verdict)
 
@@ -115,6 +116,31 @@ class Comparison(unittest.TestCase):
             compare.render(beside_go([1], [2]), beside_go([1], [2], quick=True))
         with self.assertRaisesRegex(BenchError, "no case in common"):
             compare.render(beside_go([1], [2]), beside_go([1], [2], ("yield",)))
+
+
+class Promptness(WithFolder):
+    def time_probe(self, weft, go):
+        programs = {}
+        for name, output in (("prompt", weft), ("Go", go)):
+            programs[name] = self.folder / name
+            programs[name].write_text(f"#!/bin/sh\necho '{output}'\n")
+            programs[name].chmod(0o755)
+        results = Results()
+        prompt_suite.time_probe("jobs", "timer", Run(programs, 2, True, results))
+        return results
+
+    def test_a_delay_is_judged_by_the_floor_of_its_own_round(self):
+        for delay, verdict in ((6.9, "met"), (7.1, "missed")):
+            results = self.time_probe(f'{{"delay": {delay}, "floor": 2}}', '{"delay": 300}')
+            self.assertEqual(results.case("prompt", "jobs/timer").samples["Go"], [300])
+            measured = [t.verdict() for t in prompt_suite.judge(results) if t.value]
+            self.assertEqual(measured, [verdict])
+
+    def test_bad_output_drops_go_but_is_an_error_of_ours(self):
+        results = self.time_probe('{"delay": 1, "floor": 2}', "oops")
+        self.assertIn("oops", results.case("prompt", "jobs/timer").missing["Go"])
+        with self.assertRaisesRegex(BenchError, "unexpected output"):
+            self.time_probe('{"delay": 1}', "")
 
 
 class Turns(WithFolder):

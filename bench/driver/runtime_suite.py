@@ -14,15 +14,16 @@ from .process import measure
 from .results import BenchError, Case, Section
 
 THROUGHPUT = ("spawn", "skynet", "pingpong", "yield", "mpmc", "select", "sieve", "mutex", "timers")
+INPUTS = {"own_mutex": 1, "outside_send": 2, "blocking_burst": 2, "flood": 1}  # With their Ps.
 
 _QUICK_DIVISOR = 20
 _MILLION_STACKS = ("parked", "growth")
 _BYTES_FOR_A_MILLION = 7 << 30
-_OURS = ("weft", "costs", "Chase-Lev", "one queue")  # A failure of these is an error.
+_OURS = ("weft", "costs", "inputs", "Chase-Lev", "one queue")  # A failure of these is an error.
 _PRONE_TO_HANG = ("Boost.Fiber", "threads")
 _TUNING = ("GOGC", "GOMEMLIMIT", "GODEBUG")
 
-_GO = Section("go", "Beside Go", "The twelve workloads with default options. Targets are for 2 Ps.")
+_GO = Section("go", "Beside Go", "The workloads with default options. Targets are for 2 Ps.")
 _BOOST = Section(
     "boost",
     "Beside Boost.Fiber",
@@ -41,6 +42,7 @@ _THREADS = Section(
     "Both are confined to two CPUs. The sizes are those at which threads finish.",
 )
 _COSTS = Section("costs", "Costs of the runtime", "These have no twin.")
+_INPUTS = Section("inputs", "Goroutines that are easily kept waiting", "These have no twin.")
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,16 @@ def jobs() -> list[Job]:
 
 
 def _trials() -> Iterator[Trial]:
-    twelve = (*THROUGHPUT, "blocked", "hogs", "parked")
-    for workload in twelve:
+    twinned = (*THROUGHPUT, "blocked", "declared", "hogs", "parked")
+    for workload in twinned:
         yield Trial(_GO, ("weft", "Go"), workload, 2)
-    for workload in twelve:
+    for workload in twinned:
         divisor = {"sieve": 2, "blocked": 1, "hogs": 2, "parked": 20}.get(workload, 4)
         yield Trial(_GO, ("weft", "Go"), workload, 1, divisor)
     for workload in ("unstarted", "growth", "preemption", "idle"):
         yield Trial(_COSTS, ("costs",), workload, 1)
+    for workload, procs in INPUTS.items():
+        yield Trial(_INPUTS, ("inputs",), workload, procs)
     for procs in (2, 1):
         for workload in (*THROUGHPUT, "blocked", "parked"):
             if workload != "select":
@@ -117,10 +121,15 @@ def perform(trial: Trial, run: Run) -> None:
         run.add(trial.section, take_turns(trial, programs, divisor, rounds))
 
 
+def environment_for(procs: int) -> dict[str, str]:
+    environment = {key: value for key, value in os.environ.items() if key not in _TUNING}
+    environment["WEFT_MAXPROCS"] = environment["GOMAXPROCS"] = str(procs)
+    return environment
+
+
 def take_turns(trial: Trial, programs: dict[str, Path], divisor: int, rounds: int) -> Case:
     """A peer that fails is dropped. Raises if weft fails, or if any two checksums differ."""
-    environment = {key: value for key, value in os.environ.items() if key not in _TUNING}
-    environment["WEFT_MAXPROCS"] = environment["GOMAXPROCS"] = str(trial.procs)
+    environment = environment_for(trial.procs)
     case = Case(trial.name(), "", {name: [] for name in programs})
     case.note = f"1/{divisor} size" if divisor > 1 else ""
     checksums: dict[int, str] = {}
@@ -143,8 +152,8 @@ def take_turns(trial: Trial, programs: dict[str, Path], divisor: int, rounds: in
                 raise BenchError(f"the checksums differ: {found}")
             case.unit = reading.unit
             case.samples[name].append(reading.figure)
-    if "costs" in case.samples:
-        case.samples = {"weft": case.samples["costs"]}
+    if len(trial.subjects) == 1:
+        case.samples = {"weft": case.samples[trial.subjects[0]]}
     return case
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from . import prompt_suite
 from .queue_suite import DUELS, duel_case
 from .results import Results, Target
 from .runtime_suite import THROUGHPUT, case_name
@@ -9,9 +10,8 @@ from .stats import Spread, geometric_mean
 
 # The most that weft's figure over Go's may be, with 2 Ps.
 _OVER_GO = {
-    **dict.fromkeys(THROUGHPUT, 1.0),
-    "spawn": 0.5, "pingpong": 0.33, "yield": 0.33, "mpmc": 0.8, "sieve": 0.5,
-    "blocked": 1.5, "hogs": 1.0,
+    **dict.fromkeys(THROUGHPUT, 0.5),
+    "pingpong": 0.33, "yield": 0.33, "blocked": 1.5, "declared": 0.5, "hogs": 1.0,
 }
 
 # A claim, the section, workload and Ps that show it, and its limit.
@@ -21,11 +21,15 @@ _COSTS = (
     ("Time to park each, of a million over of 100,000", "costs", "growth", 1, 1.5),
     ("CPU-bound work, preempted over not", "costs", "preemption", 1, 1.03),
     ("Percent of a core for an idle runtime", "costs", "idle", 1, 0.1),
+    ("Ms for 100 round trips beside a loop on a Mutex", "inputs", "own_mutex", 1, 3),
+    ("Ms for a thread's message, beside 500 jobs", "inputs", "outside_send", 2, 3),
+    ("Ms late at worst, beside 1,000 blocking calls", "inputs", "blocking_burst", 2, 5),
+    ("A yielder's time in a flood, over its fair share", "inputs", "flood", 1, 1),
 )
 
 
 def judge(results: Results) -> list[Target]:
-    return [*_beside_go(results), *_costs(results), *_queues(results)]
+    return [*_beside_go(results), *_costs(results), *prompt_suite.judge(results), *_queues(results)]
 
 
 def _over_go(results: Results, workload: str) -> Spread | None:
@@ -37,7 +41,7 @@ def _beside_go(results: Results) -> Iterator[Target]:
     ratios = [ratio for workload in THROUGHPUT if (ratio := _over_go(results, workload))]
     mean = geometric_mean(ratios) if len(ratios) == len(THROUGHPUT) else None
     speed = Spread(1 / mean.median, 1 / mean.high, 1 / mean.low) if mean else None
-    yield Target("Times as fast as Go: geometric mean of nine, 2 Ps", 3, speed, at_least=True)
+    yield Target("Times as fast as Go: geometric mean of nine, 2 Ps", 4, speed, at_least=True)
     for workload, limit in _OVER_GO.items():
         yield Target(f"{workload}: weft over Go, 2 Ps", limit, _over_go(results, workload))
 

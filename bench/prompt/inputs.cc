@@ -88,8 +88,8 @@ Result blocking_burst(Scale scale) {
   return run(sleep_through, {.procs = 2});
 }
 
-// On one P, 50 goroutines sleep 0.1 ms and work 0.2 ms for ever. Another works 0.2 ms and yields, 50
-// times. The figure is its time over what it would take with one turn in 51.
+// On one P, 50 goroutines sleep 0.1 ms and work 0.2 ms for ever. Another works 0.2 ms and yields,
+// 50 times. The figure is its time over what it would take with one turn in 51.
 Result flood(Scale scale) {
   constexpr int kSleepers = 50;
   const std::int64_t turns = scale.of(50);

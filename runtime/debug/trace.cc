@@ -19,6 +19,9 @@ using Kind = TraceEvent::Kind;
 // What a killed process loses, at most, while the writer keeps up.
 constexpr Duration kFlushPeriod = std::chrono::milliseconds(50);
 
+// Added to a P's thread id, it gives that of the track with the P's loans.
+constexpr std::int64_t kLoanTracks = 5'000;
+
 std::string in_microseconds(std::chrono::nanoseconds time) {
   return absl::StrCat(time.count() / 1000, ".", absl::Dec(time.count() % 1000, absl::kZeroPad3));
 }
@@ -42,15 +45,16 @@ Trace::Trace(Scheduler& scheduler, int runtime_number, TraceFile& file)
       runtime_number_(runtime_number),
       file_(file),
       tracks_(scheduler.processors().size() + 1) {
-  const auto name = [&](const char* what, const Track& track, const std::string& text) {
-    begin_event("M", track, file_.epoch());
+  const auto name = [&](const char* what, std::int64_t thread, const std::string& text) {
+    begin_event("M", thread, file_.epoch());
     absl::StrAppend(&text_, R"(,"name":")", what, R"(","args":{"name":")", text, "\"}}");
   };
-  name("process_name", tracks_.front(), absl::StrCat("runtime ", runtime_number));
-  name("thread_name", tracks_.back(), "other threads");
+  name("process_name", thread_of(tracks_.front()), absl::StrCat("runtime ", runtime_number));
+  name("thread_name", thread_of(tracks_.back()), "other threads");
   for (Processor& processor : scheduler.processors()) {
-    name("thread_name", tracks_[static_cast<std::size_t>(processor.index)],
-         absl::StrCat("P", processor.index));
+    const std::int64_t thread = thread_of(tracks_[static_cast<std::size_t>(processor.index)]);
+    name("thread_name", thread, absl::StrCat("P", processor.index));
+    name("thread_name", thread + kLoanTracks, absl::StrCat("loans of P", processor.index));
     processor.tracer = this;
     processor.traced = true;
   }
@@ -145,7 +149,7 @@ void Trace::flush() {
     if (before - track.written_until >= kFlushPeriod) write_slice_until(track, before);
     dropped += track.ring.dropped();
     if (&track == &tracks_.back() && std::exchange(dropped_, dropped) != dropped) {
-      begin_event("C", track, now());
+      begin_event("C", thread_of(track), now());
       absl::StrAppend(&text_, R"(,"name":"dropped","args":{"events":)", dropped, "}}");
     }
     if (!text_.empty()) file_.append(std::exchange(text_, {}));
@@ -182,7 +186,7 @@ void Trace::write(Track& track, TimePoint time, const TraceEvent& event) {
       return cut_slice("handoff");
     case Kind::kLend:
       track.loan = {time, event.subject, track.running, track.name};
-      return cut_slice("lend");
+      return cut_slice("preempt (lent)");
     case Kind::kGrant:
       end_slice(track, time);
       if (!track.loan || track.loan->turn != event.subject) return;
@@ -196,15 +200,10 @@ void Trace::write(Track& track, TimePoint time, const TraceEvent& event) {
   }
 }
 
-// As an asynchronous span, which viewers show beside the slices of the goroutines that ran in it.
 void Trace::end_loan(Track& track, TimePoint time) {
-  const std::optional<Loan> loan = std::exchange(track.loan, std::nullopt);
-  if (!loan) return;
-  for (const auto& [phase, at] : {std::pair("b", loan->since), std::pair("e", time)}) {
-    begin_event(phase, track, at);
-    absl::StrAppend(&text_, R"(,"cat":"weft","name":"borrowed P)", &track - tracks_.data(),
-                    R"(","id2":{"local":")", &track - tracks_.data(), R"("},"args":{"goroutine":)",
-                    loan->goroutine, "}}");
+  if (const std::optional<Loan> loan = std::exchange(track.loan, std::nullopt)) {
+    begin_event("X", thread_of(track) + kLoanTracks, loan->since);
+    end_span(time - loan->since, "borrowed", loan->goroutine);
   }
 }
 
@@ -217,20 +216,27 @@ void Trace::end_slice(Track& track, TimePoint time) {
 void Trace::write_slice_until(Track& track, TimePoint time) {
   const TimePoint start = std::exchange(track.written_until, std::max(track.written_until, time));
   if (track.running == 0) return;
-  begin_event("X", track, start);
-  absl::StrAppend(&text_, R"(,"dur":)", in_microseconds(track.written_until - start),
-                  R"(,"name":")", track.name, R"(","args":{"goroutine":)", track.running, "}}");
+  begin_event("X", thread_of(track), start);
+  end_span(track.written_until - start, track.name, track.running);
+}
+
+void Trace::end_span(Duration length, const std::string& name, std::uint64_t goroutine) {
+  absl::StrAppend(&text_, R"(,"dur":)", in_microseconds(length), R"(,"name":")", name,
+                  R"(","args":{"goroutine":)", goroutine, "}}");
 }
 
 void Trace::write_instant(const Track& track, TimePoint time, const char* name, const char* key,
                           std::uint64_t value) {
-  begin_event("i", track, time);
+  begin_event("i", thread_of(track), time);
   absl::StrAppend(&text_, R"(,"s":"t","name":")", name, R"(","args":{")", key, "\":", value, "}}");
 }
 
 // Viewers take thread 0 for the kernel's idle task, and want thread ids to differ across processes.
-void Trace::begin_event(const char* phase, const Track& track, TimePoint time) {
-  const std::int64_t thread = std::int64_t{runtime_number_} * 10'000 + (&track - tracks_.data());
+std::int64_t Trace::thread_of(const Track& track) const {
+  return std::int64_t{runtime_number_} * 2 * kLoanTracks + (&track - tracks_.data());
+}
+
+void Trace::begin_event(const char* phase, std::int64_t thread, TimePoint time) {
   absl::StrAppend(&text_, ",\n{\"ph\":\"", phase, R"(","pid":)", runtime_number_, R"(,"tid":)",
                   thread, R"(,"ts":)", in_microseconds(time - file_.epoch()));
 }

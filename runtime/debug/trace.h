@@ -1,8 +1,8 @@
 // WEFT_TRACE: records what each P does into a ring, and writes the rings out on a thread of its
 // own.
 //
-// In the trace a runtime is a process and each P one of its threads. One more track has the wakes
-// that came from threads without a P.
+// In the trace a runtime is a process and each P one of its threads, with a second for its loans.
+// One more track has the wakes that came from threads without a P.
 
 #ifndef WEFT_RUNTIME_DEBUG_TRACE_H_
 #define WEFT_RUNTIME_DEBUG_TRACE_H_
@@ -73,7 +73,9 @@ class Trace final : public Tracer {
   void write_slice_until(Track& track, TimePoint time);
   void write_instant(const Track& track, TimePoint time, const char* name, const char* key,
                      std::uint64_t value);
-  void begin_event(const char* phase, const Track& track, TimePoint time);
+  std::int64_t thread_of(const Track& track) const;
+  void begin_event(const char* phase, std::int64_t thread, TimePoint time);
+  void end_span(Duration length, const std::string& name, std::uint64_t goroutine);
 
   Scheduler& scheduler_;
   const int runtime_number_;

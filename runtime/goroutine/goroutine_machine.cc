@@ -310,8 +310,7 @@ void GoroutineMachine::give_way() {
     lend_processor(*answer.borrower);
     return leave();
   }
-  own->loans.add();
-  trace<&Tracer::lends>(*own, *running_);
+  own->count_loan(*running_);
   step_aside(AfterSwitch::kLend, own, answer.borrower);
 }
 
@@ -353,7 +352,8 @@ void GoroutineMachine::unpin() {
 
 BlockingScope::BlockingScope(CallSite& site) {
   const TsanHidden hidden;
-  if (auto* machine = GoroutineMachine::current()) machine->begin_blocking(machine->running(), &site);
+  if (auto* machine = GoroutineMachine::current())
+    machine->begin_blocking(machine->running(), &site);
 }
 
 BlockingScope::~BlockingScope() {

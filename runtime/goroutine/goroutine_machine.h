@@ -54,7 +54,16 @@ class alignas(kCacheLine) GoroutineMachine final : public Machine {
  private:
   // What is left to do for the goroutine that has just stopped.
   struct AfterSwitch {
-    enum Kind : std::uint8_t { kNothing, kWait, kTimedWait, kYield, kGiveWay, kLend, kRejoin, kEnd };
+    enum Kind : std::uint8_t {
+      kNothing,
+      kWait,
+      kTimedWait,
+      kYield,
+      kGiveWay,
+      kLend,
+      kRejoin,
+      kEnd
+    };
 
     Kind kind = kNothing;
     Goroutine* goroutine = nullptr;

@@ -19,7 +19,9 @@
 #include "weft/runtime/debug/trace_ring.h"
 #include "weft/runtime/goroutine/stack.h"
 #include "weft/runtime/runtime.h"
+#include "weft/runtime/task_group.h"
 #include "weft/runtime/tests/test_support.h"
+#include "weft/sync/mutex.h"
 #include "weft/sync/sleep.h"
 
 namespace weft::internal {
@@ -278,6 +280,27 @@ TEST_F(Traced, HasWakesHandoffsAndPreemptions) {
   EXPECT_GE(matches(trace, R"("preempt \(.*"goroutine":1})"), 1);
   EXPECT_GE(matches(trace, "\"(handoff|preempt)"), stats.handoffs + stats.preemptions);
   EXPECT_GE(matches(trace, R"("X".*"main")"), 3);
+}
+
+TEST_F(Traced, ShowsABorrowedProcessor) {
+  const auto lend = [](bool cooperates) {
+    Hog hog(10 * Hog::kManySlices);
+    TaskGroup group;
+    group.go([&] {
+      while (stats().loans < 3 && hog.gave_way()) sleep_for(1ms);
+      hog.stop();
+    });
+    for (Mutex mutex; hog.goes_on();) {
+      if (cooperates) const std::lock_guard guard(mutex);
+    }
+    group.wait();
+  };
+  for (const bool cooperates : {false, true}) {
+    run([&] { lend(cooperates); }, {.procs = 1});
+  }
+  const std::string trace = whole_trace();
+  EXPECT_GE(matches(trace, R"re("preempt \(lent\)","args":\{"goroutine":1})re"), 2);
+  EXPECT_GE(matches(trace, R"("X".*"tid":[0-9]+5000,.*"borrowed","args":\{"goroutine":1})"), 2);
 }
 
 TEST_F(Traced, RuntimesShareTheFile) {

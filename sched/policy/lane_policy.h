@@ -72,8 +72,9 @@ class LanePolicy {
   bool contested() const { return contested_; }
   bool has_budget() const { return left_ > Duration::zero(); }
 
-  // Up to `now` the boost has computed for `used` more, and has held the P for `held` besides, as in
-  // a blocked thread. That counts towards the lanes' share, but leaves its followers their budget.
+  // Up to `now` the boost has computed for `used` more, and has held the P for `held` besides, as
+  // in a blocked thread. That counts towards the lanes' share, but leaves its followers their
+  // budget.
   void charge(TimePoint now, Duration used, Duration held = {}) {
     left_ -= used;
     used += held;

@@ -55,7 +55,8 @@ class TaskKind {
   // of jobs. Those that are refused count too, so that a flood stays in order.
   bool starts_as_event(TimePoint now) {
     const TimePoint paid =
-        std::clamp(TimePoint(Duration(paid_until_.load(relaxed))), now - kAtOnce * kGap, now) + kGap;
+        std::clamp(TimePoint(Duration(paid_until_.load(relaxed))), now - kAtOnce * kGap, now) +
+        kGap;
     paid_until_.store(paid.time_since_epoch().count(), relaxed);
     return paid <= now;
   }

@@ -363,9 +363,8 @@ struct Loan : World<Loan<Cooperates>, 1, 2, Helper::kSysmon> {
   void main() {
     this->await_threads();
     this->start([this](M& m) {
-      m.go(this->task([this](M&) {
-        WEFT_MODEL_ASSERT(job_ended || model::now() - began >= kTimeSlice / 2);
-      }));
+      m.go(this->task(
+          [this](M&) { WEFT_MODEL_ASSERT(job_ended || model::now() - began >= kTimeSlice / 2); }));
       m.go(this->task([this](M& own) { job(own); }));
       m.wait(waiter, [this](M&) { answered = true; }, by_timer ? model::now() + 1ms : kNever);
     });

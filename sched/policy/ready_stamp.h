@@ -1,8 +1,8 @@
 // When a task became runnable, in the four bytes that a goroutine has to spare. Most tasks that
 // switch quickly get none, and one that does stands for those before it.
 
-#ifndef WEFT_SCHED_READY_STAMP_H_
-#define WEFT_SCHED_READY_STAMP_H_
+#ifndef WEFT_SCHED_POLICY_READY_STAMP_H_
+#define WEFT_SCHED_POLICY_READY_STAMP_H_
 
 #include <algorithm>
 #include <chrono>
@@ -26,7 +26,9 @@ class ReadyStamp {
   // For a task whose next burst is to be measured.
   static ReadyStamp event(TimePoint now) { return ReadyStamp(ticks(now) | kEvent | 1); }
 
-  ReadyStamp as_event() const { return ReadyStamp(bits_ | kEvent); }  // If empty, it weighs nothing.
+  ReadyStamp as_event() const {
+    return ReadyStamp(bits_ | kEvent);
+  }  // If empty, it weighs nothing.
 
   explicit operator bool() const { return bits_ != 0; }
   bool is_event() const { return (bits_ & kEvent) != 0; }
@@ -56,4 +58,4 @@ class ReadyStamp {
 
 }  // namespace weft::internal
 
-#endif  // WEFT_SCHED_READY_STAMP_H_
+#endif  // WEFT_SCHED_POLICY_READY_STAMP_H_

@@ -1,8 +1,9 @@
-#include "weft/sysmon/slice_watch.h"
-
 #include <gtest/gtest.h>
 
 #include <chrono>
+
+#include "weft/sysmon/loan_watch.h"
+#include "weft/sysmon/slice_watch.h"
 
 namespace weft::internal {
 namespace {
@@ -109,6 +110,81 @@ TEST_F(SliceWatchTest, WithoutProcOnlyAStoppedClockMeansBlocked) {
   thread_state = ThreadState::kUnknown;
   EXPECT_EQ(after(1ms, 1us), Verdict::kLeave);
   EXPECT_EQ(after(1ms, 0us), Verdict::kTakeBlocked);
+}
+
+TEST_F(SliceWatchTest, LoansDoNotRenewTheLendersPatience) {
+  EXPECT_EQ(after(10ms, 10ms), Verdict::kAsk);
+  watch.note_loan();
+  ++seen.run;
+  EXPECT_EQ(after(1ms, 1ms), Verdict::kAsk);
+  watch.note_loan();
+  ++seen.run;
+  seen.thread = this;  // This time sysmon sees the borrower.
+  EXPECT_EQ(after(1ms, 0ms), Verdict::kAsk);
+  ++seen.run;
+  seen.thread = nullptr;
+  EXPECT_EQ(after(1ms, 1ms), Verdict::kTakeComputing);
+}
+
+TEST_F(SliceWatchTest, LoansDoNotHideThatTheLenderIsBlocked) {
+  thread_state = ThreadState::kAsleep;
+  watch.note_loan();
+  ++seen.run;
+  EXPECT_EQ(after(500us, 0us), Verdict::kTakeBlocked);
+}
+
+// A P that quick work waits for, whose M has just looked.
+class LoanWatchTest : public testing::Test {
+ public:
+  using Verdict = LoanWatch::Verdict;
+
+  Duration cpu_time() const { return cpu; }
+
+  Verdict after(Duration wall, Duration used = {}) {
+    seen.now += wall;
+    cpu += used;
+    judgement = watch.judge(seen, *this);
+    seen.asked |= judgement.verdict == Verdict::kAsk;
+    return judgement.verdict;
+  }
+
+  const TimePoint start{std::chrono::hours(1)};
+  LoanWatch watch;
+  LoanWatch::Observation seen{.now = start, .looked_at = start, .opens_at = start, .patience = 2ms};
+  LoanWatch::Judgement judgement;
+  Duration cpu{};
+};
+
+TEST_F(LoanWatchTest, LeavesAnAttentiveMachineThenAsksThenBorrows) {
+  EXPECT_EQ(after(199us), Verdict::kLeave);
+  EXPECT_EQ(after(1us), Verdict::kAsk);
+  EXPECT_EQ(judgement.again_by, seen.now + 100us);
+  EXPECT_EQ(after(99us), Verdict::kAsk);
+  EXPECT_EQ(after(1us), Verdict::kBorrow);
+}
+
+TEST_F(LoanWatchTest, AsksAgainOnlyATaskThatHasAnswered) {
+  EXPECT_EQ(after(1ms), Verdict::kAsk);
+  EXPECT_EQ(after(1ms), Verdict::kBorrow);
+  EXPECT_EQ(after(1ms), Verdict::kBorrow);
+  seen.asked = false;
+  EXPECT_EQ(after(1ms), Verdict::kAsk);
+}
+
+TEST_F(LoanWatchTest, WaitsForTheLanesToOpen) {
+  seen.opens_at = start + 3ms;
+  EXPECT_EQ(after(2ms), Verdict::kLeave);
+  EXPECT_EQ(judgement.again_by, seen.opens_at);
+  EXPECT_EQ(after(1ms), Verdict::kAsk);
+}
+
+TEST_F(LoanWatchTest, BorrowsFromABorrowerOnlyOnceItHasComputedForLong) {
+  seen.boosted = true;
+  EXPECT_EQ(after(1ms), Verdict::kLeave);
+  EXPECT_EQ(after(50ms, 1ms), Verdict::kLeave);
+  ++seen.run;
+  EXPECT_EQ(after(1ms, 1ms), Verdict::kLeave);
+  EXPECT_EQ(after(2ms, 2ms), Verdict::kAsk);
 }
 
 TEST(Patience, GrowsOnlyPastAFewPreemptedThreadsForEachProcessor) {
