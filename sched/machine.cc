@@ -34,6 +34,10 @@ constexpr Duration kLongestNap = microseconds(160);
 constexpr Duration kWorthwhileSteal = microseconds(kModelBuild ? 0 : 5);
 constexpr int kVainStealsBeforeNap = 3;
 
+// A borrower may have pushed sysmon off its CPU, which then went to the lender. Linux would not
+// choose again before its next tick, up to 10 ms later, unless a thread wakes there. So one does.
+constexpr Duration kBorrowersNudge = 3 * kLookPeriod;
+
 // How soon, at the earliest, a spare that has children looks again whether it may retire.
 constexpr Duration kChildCheck = std::chrono::seconds(1);
 
@@ -226,6 +230,7 @@ Processor* Machine::await_processor() {
   ProcessorOwnership& ownership = scheduler_.ownership();
   ownership.finish_task(*this);
   scheduler_.check_drained();
+  if (borrower_) ownership.await(*this, now() + kBorrowersNudge);
   TimePoint deadline = deadline_after(scheduler_.idle_release());
   while (true) {
     const IdleScope idle;

@@ -239,6 +239,7 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   Task* take_quick(Processor& processor, TimePoint time, bool interrupting);
   void watch_lanes(const Processor& processor, TimePoint time);
   Task* take_follower(Processor& processor, TimePoint time);
+  void undo_boost(Processor& processor);
   Task* take_leader(Processor& processor, TimePoint time, bool contested);
   Task* pop_lane(Processor& processor, Lane lane);
   bool admit(Processor& processor, Task& task, TimePoint time);

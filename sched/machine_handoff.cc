@@ -106,7 +106,8 @@ bool Machine::grant_turn(Processor& processor, const Turn& turn, bool blocks) {
 // Gives the P to a spare, to run `next`, which this M has just taken. If none should have it, this
 // M keeps it, and sysmon decides later.
 void Machine::hand_off(Processor& processor, Task& next, Cause cause) {
-  if (processor.policy.get().boosted()) {
+  const bool quick = processor.policy.get().boosted();
+  if (quick) {
     processor.charge_boost(now(), kHandoffCost);
     processor.followers.push_next(&next, scheduler_.global());
   } else {
@@ -119,14 +120,14 @@ void Machine::hand_off(Processor& processor, Task& next, Cause cause) {
       scheduler_.begin_loan(processor, turn(TurnKind::kLoan), handoff.queue_turn);
   };
   // Each spare would start one more task that ends up in the same line.
-  const bool crowded = scheduler_.threads_in_line() > kLongestLine * scheduler_.procs();
+  const bool crowded = !quick && scheduler_.threads_in_line() > kLongestLine * scheduler_.procs();
   const bool keeps = cause != Cause::kYield && (crowded || scheduler_.last_spare_is_held());
   const Handoff handoff = keeps ? Handoff{} : scheduler_.ownership().hand_off(*this, cause, before);
   scheduler_.replenish_spares();
 
   if (handoff.queue_turn && cause == Cause::kYield) scheduler_.inject(turn(TurnKind::kOrdinary));
+  if (handoff.successor == nullptr && quick) undo_boost(processor);
   if (handoff.successor == nullptr || cause == Cause::kLoan) scheduler_.parking().notify();
-  if (handoff.successor == nullptr) scheduler_.call_sysmon(now());
 }
 
 void Machine::yield_processor(Task& running) {

@@ -134,6 +134,17 @@ Task* Machine::take_follower(Processor& processor, TimePoint time) {
   return nullptr;
 }
 
+// No thread is at hand to go on with it, so its tasks go back to the lanes.
+void Machine::undo_boost(Processor& processor) {
+  const TimePoint time = now();
+  while (const std::optional<Task*> task = processor.followers.pop()) {
+    (*task)->is_turn() ? scheduler_.shared_queue(Lane::kTrial).push(*task)
+                       : queue_in_lane(processor, **task, time);
+  }
+  scheduler_.end_boost(processor, time, /*overran=*/false);
+  watch_lanes(processor, time);
+}
+
 // Begins a boost.
 Task* Machine::take_leader(Processor& processor, TimePoint time, bool contested) {
   const LanePolicy& policy = processor.policy.get();

@@ -133,7 +133,6 @@ void Sysmon::watch_vacancy(const Processor& processor, TimePoint now, Look& look
 bool Sysmon::watch_slice(Processor& processor, Machine& machine, TimePoint now, Look& look) {
   const SliceWatch::Observation seen = observe(processor, machine, now);
   if (seen.work_waits && !seen.wanted) scheduler_.parking().notify();
-  if (!processor.followers.empty()) look.again_by = std::min(look.again_by, now + kLookPeriod);
   SliceWatch& watch = watches_[static_cast<std::size_t>(processor.index)].slice;
   const auto [verdict, again_by] = watch.judge(seen, machine.os_thread());
   look.again_by = std::min(look.again_by, again_by);

@@ -74,7 +74,7 @@ class TaskKind {
 // Probe is OsThread, or anything with its cpu_time().
 class BurstMeter {
  public:
-  static constexpr Duration kTrustedLap = std::chrono::microseconds(500);
+  static constexpr Duration kTrustedLap = kLightBurst;
 
   template <typename Probe>
   void start(TimePoint now, const Probe& probe) {
