@@ -14,7 +14,7 @@
 namespace weft {
 
 // How long goroutines waited between becoming runnable and running. While they do so more often
-// than every 40 microseconds, as few as one in 63 is timed, and counts for the others.
+// than every 40 microseconds, as few as one in 127 is timed, and counts for the others.
 struct DelayHistogram {
   static constexpr std::size_t kBuckets = 26;
 

@@ -269,7 +269,7 @@ TEST(Delays, CountEveryRunAndShowAWait) {
   };
   const Stats stats = run(wait_and_yield, {.procs = 1, .max_threads = 1});
   EXPECT_NEAR(static_cast<double>(stats.delays.count()),
-              static_cast<double>(stats.processors[0].runs), 200);
+              static_cast<double>(stats.processors[0].runs), 300);
   EXPECT_GT(stats.delays.quantile(1), 5ms);
   EXPECT_LT(stats.delays.quantile(0.5), stats.delays.quantile(1));
   EXPECT_GE(stats.delays.total, 5ms);

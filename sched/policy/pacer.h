@@ -1,5 +1,5 @@
 // Says which of a stream of steps should read the clock, which costs more than a switch: each one
-// while they are slow, and ever fewer, down to one in 63, while they are quick. It is pure.
+// while they are slow, and ever fewer, down to one in 127, while they are quick. It is pure.
 
 #ifndef WEFT_SCHED_POLICY_PACER_H_
 #define WEFT_SCHED_POLICY_PACER_H_
@@ -16,7 +16,7 @@ class Pacer {
  public:
   // Readings that come closer together than this are thinned out.
   static constexpr Duration kQuickRound = std::chrono::microseconds(40);
-  static constexpr int kHighestLevel = kModelBuild ? 1 : 6;
+  static constexpr int kHighestLevel = kModelBuild ? 1 : 7;
 
   // Odd, so as not to fall in step with a pair of tasks.
   static constexpr int steps_at(int level) { return (1 << level) - 1; }

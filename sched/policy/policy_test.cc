@@ -148,7 +148,7 @@ TEST(CallSite, TwoCallsChangeItsVerdict) {
 }
 
 TEST(Pacer, QuickStepsSeldomReadTheClockAndEachReadingStandsForThoseBefore) {
-  for (const auto& [step, most_readings] : {std::pair(Duration(50), 200), {50us, 10'000}}) {
+  for (const auto& [step, most_readings] : {std::pair(Duration(50), 100), {50us, 10'000}}) {
     Pacer pacer;
     int readings = 0;
     int weight = 0;
