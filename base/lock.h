@@ -55,6 +55,8 @@ class LockWord {
     for (int round = 0; round < kSpinRounds; ++round) {
       for (int i = 0; i < pause; ++i) spin_hint();
       if (held_.load(relaxed) == 0 && try_lock()) return;
+      // Sleepers suggest that the holder has lost its CPU, and a crowd of spinners would delay it.
+      if (round * sleepers.load(relaxed) >= kSpinRounds) break;
       pause = std::min(2 * pause, kLongestPause);
     }
     sleepers.fetch_add(1, relaxed);
