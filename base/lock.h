@@ -47,7 +47,7 @@ class LockWord {
 
  private:
   static constexpr int kSpinRounds = kModelBuild ? 0 : 40;
-  static constexpr int kFirstPause = 16;
+  static constexpr int kFirstPause = 32;
   static constexpr int kLongestPause = 256;
 
   [[gnu::noinline]] void lock_contended(Atomic<int>& sleepers) {
