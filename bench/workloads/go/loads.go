@@ -12,7 +12,7 @@ import (
 type loadState struct {
 	stop  atomic.Bool
 	_     [64]byte
-	steps atomic.Int64
+	steps atomic.Int64 // Nobody reads it, but the twin pays for its count too.
 }
 
 // repeat starts count goroutines that each take a step so many times, or until the stop.

@@ -1,6 +1,5 @@
 // The twin of ../../prompt/prompt.cc. Go has no plain thread that runs without a P, so there is no
-// floor, no wake and no go from outside, and a client is a process of its own. For the same reason
-// the window's ends may be late, which the rate allows for.
+// floor, no wake and no go from outside, and a client is a process of its own.
 
 package main
 
@@ -124,10 +123,8 @@ func promptMain(loadName, probe, milliseconds string) {
 
 	var state loadState
 	time.Sleep(headStart)
-	began := time.Now()
 	go load(&state)
 	time.Sleep(time.Until(start.Add(length)))
-	rate := float64(state.steps.Load()) / time.Since(began).Seconds()
 	state.stop.Store(true)
-	fmt.Printf("{\"delay\": %g, \"rate\": %g}\n", <-delay, rate)
+	fmt.Printf("{\"delay\": %g}\n", <-delay)
 }
