@@ -104,7 +104,7 @@ bool Machine::grant_turn(Processor& processor, const Turn& turn, bool blocks) {
 }
 
 // Gives the P to a spare, to run `next`, which this M has just taken. If none should have it, this
-// M keeps it, and sysmon decides later.
+// M keeps it and sysmon decides later, except that a yield makes do with a thread that waits.
 void Machine::hand_off(Processor& processor, Task& next, Cause cause) {
   const bool quick = processor.policy.get().boosted();
   if (quick) {
@@ -114,6 +114,7 @@ void Machine::hand_off(Processor& processor, Task& next, Cause cause) {
     processor.queue.push_next(&next, scheduler_.global());
   }
   const auto before = [&](const Handoff& handoff) {
+    if (quick && !handoff.to_spare) undo_boost(processor);
     if (cause == Cause::kBlocked) processor.count_handoff();
     if (cause == Cause::kYield) trace<&Tracer::hands_off>(processor);
     if (cause == Cause::kLoan)
@@ -126,8 +127,12 @@ void Machine::hand_off(Processor& processor, Task& next, Cause cause) {
   scheduler_.replenish_spares();
 
   if (handoff.queue_turn && cause == Cause::kYield) scheduler_.inject(turn(TurnKind::kOrdinary));
-  if (handoff.successor == nullptr && quick) undo_boost(processor);
-  if (handoff.successor == nullptr || cause == Cause::kLoan) scheduler_.parking().notify();
+  if (handoff.successor == nullptr && quick) {
+    undo_boost(processor);
+    // Sysmon would not ask, since such attempts make this M seem attentive.
+    if (cause == Cause::kBlocked) ask_to_give_way(true);
+  }
+  if (!handoff.to_spare || cause == Cause::kLoan) scheduler_.parking().notify();
 }
 
 void Machine::yield_processor(Task& running) {

@@ -56,16 +56,17 @@ TimePoint Machine::begin_look(Processor& processor) {
 }
 
 // Returns the time afterwards, so that no task is charged for this. While the lane is full, events
-// keep their order where they are.
+// keep their order where they are. Whenever the poller may refill it, the timers may too.
 TimePoint Machine::gather_events(Processor& processor, TimePoint time) {
   const std::size_t queued = processor.lane.size();
-  bool any = queued < TimerQueue::kBatch && run_timers(processor, processor.timers, time);
   // Twice as often as sysmon would, which then leaves it to us.
-  if (scheduler_.poller_slot().source() != nullptr &&
-      time - kLookPeriod / 2 >= scheduler_.polled_at()) {
-    scheduler_.note_poll(time);
-    any |= queued < TaskRing::capacity() / 2 && poll_network();
-  }
+  const bool poll_is_due = scheduler_.poller_slot().source() != nullptr &&
+                           time - kLookPeriod / 2 >= scheduler_.polled_at();
+  if (poll_is_due) scheduler_.note_poll(time);
+  const bool polls = poll_is_due && queued < TaskRing::capacity() / 2;
+  bool any =
+      (polls || queued < TimerQueue::kBatch) && run_timers(processor, processor.timers, time);
+  any |= polls && poll_network();
   if (!any) return time;
   time = now();
   processor.looked_at.store(time, relaxed);

@@ -192,11 +192,13 @@ class ProcessorOwnership {
     return true;
   }
 
-  // Gives its P to a spare, if there is one.
+  // Gives its P to a spare, if there is one, or else for a yield to the longest waiter.
   template <typename Before>
   Handoff hand_off(MachineBase& self, Cause cause, Before before) {
     std::unique_lock guard(lock_);
-    const Handoff handoff = pass_on(self, spares_.front(), cause, before);
+    MachineBase* successor =
+        cause == Cause::kYield ? choose_successor(/*waiter_first=*/false) : spares_.front();
+    const Handoff handoff = pass_on(self, successor, cause, before);
     guard.unlock();
     return wake_successor(handoff);
   }

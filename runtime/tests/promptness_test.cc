@@ -12,6 +12,8 @@
 #include <ostream>
 #include <stdexcept>
 #include <thread>
+#include <utility>
+#include <vector>
 
 #include "weft/runtime/tests/test_support.h"
 #include "weft/weft.h"
@@ -219,6 +221,73 @@ TEST(Share, AFloodOfQuickWakersLeavesTheJobsTheirs) {
   };
   run(jobs_beside_flood, {.procs = 1, .max_threads = 1});
   EXPECT_LT(quick_rounds, 100 * kRounds);
+}
+
+// Each connection always has a byte on its way, so the poller never runs dry.
+TEST(Share, ABusyNetworkLeavesTimersTheirs) {
+  constexpr int kPairs = 200;
+  constexpr int kMostEchoes = 2'000 * kPairs;
+  std::atomic<int> echoes = 0;
+  std::atomic<bool> slept = false;
+  const auto echo = [&](const net::Conn& conn) {
+    std::array<char, 1> byte{};
+    while (!slept && echoes < kMostEchoes && conn.read(byte).value_or(0) == 1 &&
+           conn.write("x").ok()) {
+      compute_for(10us);
+      ++echoes;
+    }
+  };
+  const auto sleep_beside_echoes = [&] {
+    const net::Listener listener = net::listen("127.0.0.1:0").value();
+    std::vector<net::Conn> ends;
+    for (int pair = 0; pair < kPairs; ++pair) {
+      ends.push_back(net::dial(listener.address()).value());
+      ends.push_back(listener.accept().value());
+      EXPECT_TRUE(ends.back().write("x").ok());
+    }
+    for (net::Conn& end : ends) go([&, conn = std::move(end)] { echo(conn); });
+    while (echoes < 10 * kPairs) sleep_for(1ms);
+    for (int probe = 0; probe < kProbes; ++probe) sleep_for(1ms);
+    slept = true;
+  };
+  run(sleep_beside_echoes, {.procs = 1});
+  EXPECT_LT(echoes, kMostEchoes);
+}
+
+TEST(NoSpareThread, APinnedYielderPassesItsProcessorToAThreadThatWaits) {
+  Hog hog;
+  std::atomic<bool> pinned = false;
+  const auto block_beside_yielder = [&] {
+    go([&] {
+      const PinThread pin;
+      pinned = true;
+      while (hog.goes_on()) yield();
+    });
+    blocking([&] { EXPECT_TRUE(eventually([&] { return pinned.load(); })); });
+    hog.stop();
+  };
+  run(block_beside_yielder, {.procs = 1, .max_threads = 2});
+  EXPECT_TRUE(hog.gave_way());
+}
+
+// The calls are slow enough to offer the P, and too short for sysmon to step in.
+TEST(NoSpareThread, ALoopOfBlockingCallsGivesWayBetweenThem) {
+  constexpr int kSleeps = 100;
+  constexpr int kMostCalls = 200 * kSleeps;
+  int calls = 0;
+  std::atomic<bool> slept = false;
+  const auto sleep_beside_calls = [&] {
+    go([&] {
+      for (Mutex mutex; !slept && calls < kMostCalls; ++calls) {
+        blocking([] { compute_for(50us); });
+        const std::lock_guard guard(mutex);
+      }
+    });
+    for (int sleep = 0; sleep < kSleeps; ++sleep) sleep_for(100us);
+    slept = true;
+  };
+  run(sleep_beside_calls, {.procs = 1, .max_threads = 1});
+  EXPECT_LT(calls, kMostCalls);
 }
 
 TEST(Share, AnExchangeIsNotCutIntoSlicesByTheGlobalQueue) {

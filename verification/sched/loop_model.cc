@@ -415,5 +415,26 @@ struct Calls : World<Calls, 1, 2> {
 };
 WEFT_MODEL_TEST(Loop, BlockingCallsEachEndWithTheProcessor, Calls, kBounds);
 
+// A pinned task yields until a blocking call has ended on the only other thread.
+struct NoSpare : World<NoSpare, 1, 2> {
+  Event pinned;
+  Atomic<bool> returned = false;
+
+  void main() {
+    await_threads();
+    start([this](M& m) {
+      m.go(task([this](M& other) {
+        pinned.post();
+        for (; !returned.load(relaxed); spin_hint()) other.yield_pinned();
+      }));
+      m.begin_blocking(m.running(), /*site=*/nullptr);
+      m.block_on(pinned);
+      m.end_blocking(m.running());
+      returned.store(true, relaxed);
+    });
+  }
+};
+WEFT_MODEL_TEST(Loop, PinnedYielderPassesItsProcessorToAWaitingThread, NoSpare, kBounds);
+
 }  // namespace
 }  // namespace weft::internal
