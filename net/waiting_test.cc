@@ -45,8 +45,9 @@ void expect_one_woken_for_each_and_all_in_turn(Take take, Give give) {
     const Received<int> who = served.recv_until(soon_enough());
     ASSERT_TRUE(who);
     ++turns[*who];
+    yield();  // Or one that was woken in vain might sit out the events that follow.
   }
-  EXPECT_LE(switches() - before, 2 * kCrowd * 4);  // Ours count too.
+  EXPECT_LE(switches() - before, 2 * kCrowd * 5);  // Ours count too.
   EXPECT_EQ(std::ranges::count(turns, 0), 0);
 }
 

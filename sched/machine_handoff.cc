@@ -82,9 +82,10 @@ void Machine::vacate(Processor& processor, const Turn* popped) {
   if (processor.policy.get().boosted()) scheduler_.end_boost(processor, time, /*overran=*/false);
   processor.count_handoff();
   scheduler_.ownership().vacate(*this);
-  scheduler_.call_sysmon(time);  // For work that the other Ps make meanwhile.
+  // For work that the other Ps make meanwhile. Its fence also pairs with the one in notify(): we
+  // see the work below, or its submitter sees the vacancy.
+  scheduler_.call_sysmon(time);
   if (popped != nullptr && scheduler_.ownership().recall(popped->owner, popped->kind)) return;
-  fence(seq_cst);  // With the fence in notify(): we see the work, or its submitter the vacancy.
   if (scheduler_.has_work()) {
     scheduler_.parking().notify();
     scheduler_.staff_if_needed();

@@ -86,7 +86,8 @@ class Scheduler {
   // After work was queued, and notify(): gives it a vacant P if no M is free to take it.
   void staff_if_needed();
 
-  // After something was made due at `time`, for a P that may be deep in a task by then.
+  // After something was made due at `time`, for a P that may be deep in a task by then. It always
+  // begins with a seq_cst fence.
   void call_sysmon(TimePoint time) {
     if (alarm_.ring_by(std::min(time, kLatest - kLookPeriod) + kLookPeriod)) {
       monitor_.clock().interrupt();

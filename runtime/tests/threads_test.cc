@@ -94,6 +94,7 @@ TEST(LastSpareDeathTest, IsKeptForStartedGoroutinesWhileARefusalIsOnItsWay) {
 
 TEST(IdleThread, RetiresOnlyOnceItsChildrenHaveGone) {
   constexpr int kBlocked = 12;
+  constexpr int kAlwaysKept = 3;  // The P's thread and two spares, which need not be parents.
   std::array<pid_t, kBlocked / 2> children{};
   Runtime runtime({.procs = 1, .idle_release = 10ms});
   std::latch each_has_a_thread(kBlocked);
@@ -108,14 +109,14 @@ TEST(IdleThread, RetiresOnlyOnceItsChildrenHaveGone) {
   const auto at_most = [&](int threads) {
     return eventually([&] { return runtime.stats().threads <= threads; });
   };
-  EXPECT_TRUE(at_most(kBlocked / 2 + 2));
+  EXPECT_TRUE(at_most(kBlocked / 2 + kAlwaysKept));
   for (const pid_t child : children) {
     int status = -1;
     kill(child, SIGCONT);
     EXPECT_EQ(waitpid(child, &status, 0), child);
     EXPECT_EQ(status, 0);
   }
-  EXPECT_TRUE(at_most(3));
+  EXPECT_TRUE(at_most(kAlwaysKept));
 }
 
 }  // namespace

@@ -281,6 +281,28 @@ struct Hog : World<Hog, 1, 2, Helper::kSysmon> {
 };
 WEFT_MODEL_TEST(Loop, SysmonPreemptsALoopThatMakesNoCall, Hog, kWithSysmon);
 
+// The last task ends just as a thread begins to wait for that.
+struct Drain {
+  static constexpr int kThreads = 2;
+
+  Scheduler scheduler{/*procs=*/1, /*max_threads=*/1, /*idle_release=*/Duration::max()};
+  Shared<bool> ended = false;
+
+  Drain() { scheduler.count_spawn(nullptr); }
+
+  void thread(int index) {
+    if (index == 0) {
+      scheduler.drain();
+      WEFT_MODEL_ASSERT(ended.get());
+    } else {
+      ended.set(true);
+      scheduler.count_exit(nullptr);
+      scheduler.check_drained();
+    }
+  }
+};
+WEFT_MODEL_TEST(Drain, EndsOnceTheLastTaskHas, Drain);
+
 // A pinned task lends its P to a spare, to yield and then to wait.
 struct Pinned : World<Pinned, 1, 2> {
   Waiter waiter;
