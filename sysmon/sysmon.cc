@@ -75,9 +75,12 @@ void Sysmon::deliver_neglected_events(TimePoint now) {
   EventSource* source = scheduler_.poller_slot().source();
   if (source == nullptr || !source->has_waiters() || scheduler_.poller_slot().occupied()) return;
   if (now - kLookPeriod < scheduler_.polled_at()) return;
-  scheduler_.note_poll(now);
+  // Here too. Were we to empty the poller into the shared lane, the events that an M then found
+  // would overtake all of those.
+  const GlobalTasks& quick = scheduler_.shared_queue(Lane::kQuick);
   bool full = true;
-  for (int batch = 0; full && batch < kMostBatches; ++batch) {
+  for (int batch = 0; full && batch < kMostBatches && quick.empty(); ++batch) {
+    scheduler_.note_poll(now);
     source->collect(batch_, EventSource::kNow);
     full = batch_.size == EventBatch::kCapacity;
     source->deliver(batch_);
