@@ -18,6 +18,7 @@
 namespace weft::internal {
 
 // The longest that timers, the poller and the lanes go without a look, from an M or from sysmon.
+// After a calm spell, sysmon may be late for one: see CalmWatch.
 inline constexpr Duration kLookPeriod = std::chrono::microseconds(500);
 
 class SysmonAlarm {

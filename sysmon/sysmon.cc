@@ -30,6 +30,11 @@ std::uint64_t run_of(const Processor& processor) {
          processor.preemptions.get();
 }
 
+bool is_neglected(const Processor& processor, TimePoint now) {
+  return !processor.idle.load(relaxed) &&
+         now >= processor.looked_at.load(relaxed) + LoanWatch::kAttention;
+}
+
 }  // namespace
 
 Sysmon::Sysmon(Scheduler& scheduler)
@@ -56,14 +61,20 @@ Look Sysmon::look(Tick tick) {
   look.again_by = std::min({look.again_by, std::max(next, tick.now + kLookPeriod),
                             tick.now + MonitorOptions().longest_sleep});
   scheduler_.alarm().end_look(look.again_by);
+  look.again_by += calm_.lateness(look.activity == Activity::kBusy && all_attentive(tick.now));
   return look;
+}
+
+bool Sysmon::all_attentive(TimePoint now) const {
+  return std::ranges::all_of(scheduler_.processors(), [&](const Processor& processor) {
+    return processor.owner() != nullptr && !is_neglected(processor, now);
+  });
 }
 
 // The tasks go to the shared queues, for whichever P can take them first.
 void Sysmon::deliver_neglected_events(TimePoint now) {
   for (Processor& processor : scheduler_.processors()) {
-    if (processor.idle.load(relaxed)) continue;
-    if (now < processor.looked_at.load(relaxed) + LoanWatch::kAttention) continue;
+    if (!is_neglected(processor, now)) continue;
     // Once quick work waits, an M is made to look, and sees to the rest.
     for (int batch = 0; batch < kMostBatches && processor.timers.earliest() <= now &&
                         !scheduler_.has_quick_work(processor);

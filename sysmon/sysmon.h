@@ -13,6 +13,7 @@
 #include "weft/sched/machine.h"
 #include "weft/sched/poll/event_source.h"
 #include "weft/sched/scheduler.h"
+#include "weft/sysmon/calm_watch.h"
 #include "weft/sysmon/loan_watch.h"
 #include "weft/sysmon/monitor.h"
 #include "weft/sysmon/slice_watch.h"
@@ -37,6 +38,7 @@ class Sysmon {
   };
 
   Look look(Tick tick);
+  bool all_attentive(TimePoint now) const;
   void deliver_neglected_events(TimePoint now);
   Look watch_all(Tick tick, bool admitted);
   TimePoint next_event(TimePoint now) const;
@@ -54,6 +56,7 @@ class Sysmon {
 
   Scheduler& scheduler_;
   std::vector<Watches> watches_;
+  CalmWatch calm_;
   bool dropped_last_look_ = false;
   bool warned_ = false;
   TimePoint awaiting_thread_since_ = kNever;

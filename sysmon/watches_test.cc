@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "weft/sysmon/calm_watch.h"
 #include "weft/sysmon/loan_watch.h"
 #include "weft/sysmon/slice_watch.h"
 
@@ -185,6 +186,16 @@ TEST_F(LoanWatchTest, BorrowsFromABorrowerOnlyOnceItHasComputedForLong) {
   ++seen.run;
   EXPECT_EQ(after(1ms, 1ms), Verdict::kLeave);
   EXPECT_EQ(after(2ms, 2ms), Verdict::kAsk);
+}
+
+TEST(CalmWatch, AllowsLatenessOnlyAfterAnUnbrokenCalm) {
+  CalmWatch watch;
+  for (int spell = 0; spell < 2; ++spell) {
+    for (int look = 1; look < CalmWatch::kCalmLooks; ++look) EXPECT_EQ(watch.lateness(true), 0ms);
+    EXPECT_EQ(watch.lateness(true), 1ms);
+    EXPECT_EQ(watch.lateness(true), 1ms);
+    EXPECT_EQ(watch.lateness(false), 0ms);
+  }
 }
 
 TEST(Patience, GrowsOnlyPastAFewPreemptedThreadsForEachProcessor) {
