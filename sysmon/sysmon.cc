@@ -86,8 +86,8 @@ void Sysmon::deliver_neglected_events(TimePoint now) {
   EventSource* source = scheduler_.poller_slot().source();
   if (source == nullptr || !source->has_waiters() || scheduler_.poller_slot().occupied()) return;
   if (now - kLookPeriod < scheduler_.polled_at()) return;
-  // Here too. Were we to empty the poller into the shared lane, the events that an M then found
-  // would overtake all of those.
+  // Events stay in the poller while the shared lane has tasks. Were we to empty it into that lane,
+  // the events that an M then found would overtake all of those.
   const GlobalTasks& quick = scheduler_.shared_queue(Lane::kQuick);
   bool full = true;
   for (int batch = 0; full && batch < kMostBatches && quick.empty(); ++batch) {

@@ -110,7 +110,7 @@ class World {
 };
 
 // A scenario that starts once every M sleeps, with one way through the start and the shutdown. That
-// is small enough for the full tier's systematic search to finish with a preemption.
+// spends the systematic search on the scenario itself.
 template <typename Scenario>
 struct FromRest : Scenario {
   FromRest() { this->start_from_rest(); }
