@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "weft/base/errno_keeper.h"
+#include "weft/base/simulator.h"
 
 namespace weft::internal {
 namespace {
@@ -21,6 +22,8 @@ void Message::append(std::string_view text) {
 
 void Message::print() {
   const ErrnoKeeper keeper;
+  Simulator* const simulator = Simulator::current();
+  if (simulator != nullptr && simulator->keep_last_words({text_.data(), size_})) return;
   text_[size_] = '\n';
   while (write(STDERR_FILENO, text_.data(), size_ + 1) < 0 && errno == EINTR) {
   }
@@ -28,6 +31,7 @@ void Message::print() {
 
 void die() {
   if (die_handler != nullptr) die_handler();
+  simulate<&Simulator::die>();
   std::abort();
 }
 

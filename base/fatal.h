@@ -38,7 +38,7 @@ template <typename... Parts>
   message.print();
 }
 
-// Aborts the process. In a model build, fails the execution instead.
+// Aborts the process. In a model build or a simulation, fails the execution instead.
 [[noreturn]] void die();
 
 template <typename... Parts>

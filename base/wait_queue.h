@@ -82,6 +82,9 @@ class Wait {
     if (!mutant::dropped(site)) waiter_.wake();
   }
 
+  // Owner only, with Claimants::kMany, after its park.
+  bool was_won_by(const void* claimant) const { return winner_.load(relaxed) == claimant; }
+
   // Owner only.
   void park(WaitReason reason) { waiter_.park(reason); }
 

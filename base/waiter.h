@@ -26,6 +26,7 @@
 #include "weft/base/futex.h"
 #include "weft/base/idle_threads.h"
 #include "weft/base/mutant.h"
+#include "weft/base/simulator.h"
 #include "weft/base/spin_history.h"
 
 namespace weft::internal {
@@ -75,10 +76,13 @@ class [[gnu::visibility("default")]] WaitHook {
 };
 
 // Opens every call that could wait, before it takes any lock, so that a goroutine whose calls
-// never do wait still ends its time slice. It may return on another thread.
-inline void preemption_point() {
+// never do wait still ends its time slice. It may return on another thread. A simulation's trace
+// shows `call`.
+inline void preemption_point(const char* call = "a preemption point") {
   WaitHook* hook = WaitHook::Slot::get();
-  if (hook != nullptr && hook->asked_to_give_way()) [[unlikely]] {
+  if (hook == nullptr) {
+    simulate<&Simulator::step>(call, /*could_wait=*/true);
+  } else if (hook->asked_to_give_way()) [[unlikely]] {
     hook->give_way();
   }
 }
@@ -88,7 +92,7 @@ class Waiter {
   // Owner only. Returns true once woken, or false once `deadline` has passed.
   bool park_until(TimePoint deadline, WaitReason reason) {
     WaitHook* hook = WaitHook::Slot::get();
-    return hook != nullptr ? hook->park(*this, reason, deadline) : park_thread(deadline);
+    return hook != nullptr ? hook->park(*this, reason, deadline) : park_unhooked(reason, deadline);
   }
   void park(WaitReason reason) { park_until(kNever, reason); }
 
@@ -105,7 +109,7 @@ class Waiter {
     }
   }
 
-  // The rest is for implementers of WaitHook.
+  // The rest is for implementers of WaitHook and Simulator.
 
   // Parks the calling thread itself.
   bool block_thread(TimePoint deadline) {
@@ -147,7 +151,9 @@ class Waiter {
   static constexpr std::uint32_t kExpired = 16;
 
   // The spin only reads, so a checker loses nothing by going without it.
-  [[gnu::noinline]] bool park_thread(TimePoint deadline) {
+  [[gnu::noinline]] bool park_unhooked(WaitReason reason, TimePoint deadline) {
+    if (Simulator* simulator = Simulator::current())
+      return simulator->park(*this, reason, deadline);
     return !kCheckedBuild && spin_until_woken(deadline) ? finish_wait() : block_thread(deadline);
   }
 

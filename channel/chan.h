@@ -32,6 +32,7 @@
 #include <utility>
 
 #include "weft/base/clock.h"
+#include "weft/base/simulator.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
 #include "weft/channel/channel_core.h"
@@ -83,7 +84,7 @@ class Chan {
 
   // Waits for a receiver or for room. Throws ClosedChannelError if the channel is or gets closed.
   void send(T value) const {
-    Core* const channel = begin_waiting_call();
+    Core* const channel = begin_waiting_call("Chan::send");
     if (channel == nullptr) [[unlikely]] {
       internal::wait_on_nil();
     } else if (!channel->send(value)) [[unlikely]] {
@@ -101,6 +102,7 @@ class Chan {
   // Ends every waiting call. Buffered values can still be received. Throws ClosedChannelError the
   // second time, and std::logic_error on a nil channel.
   void close() const {
+    internal::simulation_point("Chan::close");
     if (core() == nullptr) throw std::logic_error("weft::Chan: close of a nil channel");
     if (!core()->close()) throw ClosedChannelError("weft::Chan: close of a closed channel");
   }
@@ -111,6 +113,7 @@ class Chan {
 
   template <std::convertible_to<T> Value = T>
   [[nodiscard]] ChanStatus try_send(Value&& value) const {
+    internal::simulation_point("Chan::try_send");
     Core* const channel = core();
     if (channel == nullptr) return ChanStatus::kNotReady;
     return with_offer(std::forward<Value>(value),
@@ -135,6 +138,7 @@ class Chan {
   }
 
   [[nodiscard]] Received<T> try_recv() const {
+    internal::simulation_point("Chan::try_recv");
     Received<T> result;
     if (core() != nullptr) result.status = core()->try_recv(result.value);
     return result;
@@ -156,7 +160,10 @@ class Chan {
   }
 
   // How many values are buffered, and how many can be. Both are 0 for a nil channel.
-  std::size_t size() const { return core() != nullptr ? core()->size() : 0; }
+  std::size_t size() const {
+    internal::simulation_point("Chan::size");
+    return core() != nullptr ? core()->size() : 0;
+  }
   std::size_t capacity() const { return core() != nullptr ? core()->capacity() : 0; }
 
   // `for (T value : chan)` receives until the channel is closed and drained.
@@ -174,8 +181,8 @@ class Chan {
 
   Core* core() const { return ref_.get(); }
 
-  Core* begin_waiting_call() const {
-    internal::preemption_point();
+  Core* begin_waiting_call(const char* call) const {
+    internal::preemption_point(call);
     return core();
   }
 
@@ -190,7 +197,7 @@ class Chan {
   }
 
   void recv_into(std::optional<T>& slot) const {
-    if (Core* const channel = begin_waiting_call()) [[likely]] {
+    if (Core* const channel = begin_waiting_call("Chan::recv")) [[likely]] {
       channel->recv(slot);
     } else {
       internal::wait_on_nil();
@@ -199,7 +206,7 @@ class Chan {
 
   template <typename Value>
   ChanStatus send_within(Value&& value, internal::WaitLimit limit) const {
-    Core* const channel = begin_waiting_call();
+    Core* const channel = begin_waiting_call("Chan::send");
     if (limit.stopped()) return ChanStatus::kStopped;
     if (channel == nullptr) return internal::wait_on_nil(limit);
     return with_offer(std::forward<Value>(value),
@@ -207,7 +214,7 @@ class Chan {
   }
 
   Received<T> recv_within(internal::WaitLimit limit) const {
-    Core* const channel = begin_waiting_call();
+    Core* const channel = begin_waiting_call("Chan::recv");
     Received<T> result;
     if (limit.stopped()) {
       result.status = ChanStatus::kStopped;

@@ -151,7 +151,7 @@ template <internal::SelectCase... Cases>
 decltype(auto) select(Cases&&... cases) {
   static_assert((int{std::remove_reference_t<Cases>::kIsDefault} + ...) <= 1,
                 "a weft::select takes at most one weft::otherwise");
-  internal::preemption_point();
+  internal::preemption_point("select");
   return internal::run_chosen<internal::SelectResult<Cases...>>(internal::choose(cases...),
                                                                 cases...);
 }

@@ -111,7 +111,7 @@ class SelectList {
 
   Result run() {
     if (running_ != nullptr) throw std::logic_error("weft::SelectList: select in its own handler");
-    internal::preemption_point();
+    internal::preemption_point("select");
     const internal::Choice choice = choose();
     const HandlerScope scope{*this};
     running_ = entries_[choice.index].get();

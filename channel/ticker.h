@@ -28,6 +28,7 @@
 #include "weft/base/clock.h"
 #include "weft/base/lock.h"
 #include "weft/base/mutant.h"
+#include "weft/base/simulator.h"
 #include "weft/base/wait_line.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
@@ -53,6 +54,7 @@ class Ticker {
     if (!(period > period.zero())) {
       throw std::invalid_argument("weft::Ticker: the period must be positive");
     }
+    internal::simulation_point("Ticker::reset");
     internal::WakeList woken;
     const std::lock_guard guard(lock_);
     period_.set(internal::deadline_after(period, TimePoint{}).time_since_epoch());
@@ -62,6 +64,7 @@ class Ticker {
 
   // No more ticks until reset(). In a select, a stopped ticker is never ready.
   void stop() {
+    internal::simulation_point("Ticker::stop");
     internal::WakeList woken;
     const std::lock_guard guard(lock_);
     period_.set(Duration::zero());
@@ -74,6 +77,7 @@ class Ticker {
   std::optional<TimePoint> wait() { return wait_within(nullptr); }
   std::optional<TimePoint> wait(const std::stop_token& stop) { return wait_within(&stop); }
   std::optional<TimePoint> try_wait() {
+    internal::simulation_point("Ticker::try_wait");
     const std::lock_guard guard(lock_);
     return take();
   }
@@ -86,7 +90,7 @@ class Ticker {
   };
 
   std::optional<TimePoint> wait_within(const std::stop_token* stop) {
-    internal::preemption_point();
+    internal::preemption_point("Ticker::wait");
     internal::WaitLimit limit{.stop = stop};
     std::optional<TimePoint> tick;
     Taker taker;

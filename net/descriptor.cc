@@ -1,9 +1,6 @@
 #include "weft/net/descriptor.h"
 
-#include <poll.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
+#include <array>
 #include <memory>
 #include <mutex>
 #include <utility>
@@ -15,42 +12,15 @@
 namespace weft::internal {
 namespace {
 
-absl::Status make_poller(Scheduler& scheduler) {
-  static constinit Lock lock;
-  const std::lock_guard guard(lock);
-  if (scheduler.poller_slot().source() != nullptr) return absl::OkStatus();
-  auto poller = std::make_unique<EpollPoller>();
-  if (poller->error() != 0) return errno_status(poller->error());
-  const InsideScheduler inside;
-  scheduler.install(std::move(poller));
-  return absl::OkStatus();
+// Not EPIPE, which follows the peer's proper end, or ours.
+bool is_loss(int error) {
+  return error == ECONNRESET || error == ETIMEDOUT || error == EHOSTUNREACH || error == ENETUNREACH;
 }
 
 }  // namespace
 
-absl::StatusOr<EpollPoller*> current_poller() {
-  Machine* const machine = Machine::current();
-  if (machine == nullptr) return nullptr;
-  const PollerSlot& slot = machine->scheduler().poller_slot();
-  if (slot.source() == nullptr) [[unlikely]] {
-    if (absl::Status status = make_poller(machine->scheduler()); !status.ok()) return status;
-  }
-  return static_cast<EpollPoller*>(slot.source());
-}
-
-int probe(int fd, Direction direction) {
-  pollfd request = poll_request(fd, direction);
-  const int ready = poll(&request, 1, 0);
-  if (fd < 0 || (request.revents & POLLNVAL) != 0) {
-    errno = EBADF;
-    return -1;
-  }
-  if (ready == 0) errno = EAGAIN;
-  return ready > 0 ? 0 : -1;
-}
-
 bool RuntimeHost::is_ready(int fd, Direction direction) {
-  return system_call([&] { return probe(fd, direction); }) != -EAGAIN;
+  return system_call([&] { return Kernel::current()->probe(fd, direction); }) != -EAGAIN;
 }
 
 void RuntimeHost::enter_scheduler() {
@@ -88,13 +58,16 @@ class Descriptor::Pool {
   static constinit inline Pooled* free_ = nullptr;
 };
 
-Descriptor::Descriptor(int fd) : pooled_(Pool::take()) { state().open(fd); }
+Descriptor::Descriptor(int fd, std::shared_ptr<Kernel> kernel)
+    : kernel_(std::move(kernel)), pooled_(Pool::take()) {
+  state().open(fd);
+}
 
-std::shared_ptr<Descriptor> Descriptor::adopt(int fd) {
+std::shared_ptr<Descriptor> Descriptor::adopt(int fd, const std::shared_ptr<Kernel>& kernel) {
   try {
-    return std::make_shared<Descriptor>(fd);
+    return std::make_shared<Descriptor>(fd, kernel);
   } catch (...) {
-    system_call([fd] { return ::close(fd); });
+    system_call([&] { return kernel->close(fd); });
     throw;
   }
 }
@@ -111,16 +84,49 @@ void Descriptor::close() {
   const int fd = state().close();
   if (fd < 0) return;
   if (file != nullptr) file->remove();
-  system_call([&] { return ::close(fd); });  // Linux frees the number whatever this returns.
+  system_call([&] { return kernel_->close(fd); });  // Linux frees the number whatever this returns.
+}
+
+absl::StatusOr<std::size_t> Descriptor::read_some(std::span<char> buffer,
+                                                  const std::stop_token& stop) {
+  const auto step = [&](int fd) -> long {
+    const long count = kernel_->read(fd, buffer);
+    if (count > 0 || (count < 0 && !is_loss(errno))) return count;
+    const std::lock_guard guard(writing_);
+    if (count < 0) loss_ = errno;
+    if (loss_ == 0) return 0;
+    errno = loss_;
+    return -1;
+  };
+  return perform("socket read", Direction::kRead, limit_of(stop), step);
+}
+
+long Descriptor::write_once(int fd, std::span<const iovec> parts) {
+  const std::lock_guard guard(writing_);
+  const long count = kernel_->writev(fd, parts);
+  if (count < 0 && is_loss(errno)) loss_ = errno;
+  return count;
+}
+
+absl::StatusOr<std::size_t> Descriptor::write_some(std::span<const iovec> parts,
+                                                   const std::stop_token& stop) {
+  const auto step = [&](int fd) { return write_once(fd, parts); };
+  return perform("socket write", Direction::kWrite, limit_of(stop), step);
+}
+
+std::size_t Descriptor::try_write(std::string_view data) {
+  long sent = 0;
+  const auto step = [&](int fd) { return sent = write_once(fd, std::array{to_iovec(data)}); };
+  return control(step).ok() ? static_cast<std::size_t>(sent) : 0;
 }
 
 absl::Status Descriptor::set_option(int level, int name, int value) {
-  return control([&](int fd) { return setsockopt(fd, level, name, &value, sizeof value); });
+  return control([&](int fd) { return kernel_->setsockopt(fd, level, name, value); });
 }
 
 SocketAddress Descriptor::local_address() {
   SocketAddress local;
-  control([&](int fd) { return getsockname(fd, local.data(), &local.size); }).IgnoreError();
+  control([&](int fd) { return kernel_->getsockname(fd, local); }).IgnoreError();
   return local;
 }
 

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <stop_token>
 #include <string_view>
 
@@ -17,23 +18,20 @@
 #include "weft/base/wait_queue.h"
 #include "weft/net/address.h"
 #include "weft/net/errors.h"
+#include "weft/net/kernel.h"
 #include "weft/net/socket_file.h"
-#include "weft/sched/poll/epoll_poller.h"
 #include "weft/sched/poll/event_fd.h"
 #include "weft/sched/poll/poll_state.h"
 
 namespace weft::internal {
 
-// The poller of the calling goroutine's runtime, which is made on first use. Null on a plain
-// thread.
-absl::StatusOr<EpollPoller*> current_poller();
-
 inline WaitLimit limit_of(const std::stop_token& stop, TimePoint deadline = kNever) {
   return {deadline, stop.stop_possible() ? &stop : nullptr};
 }
 
-// Returns 0, or fails as a read or a write would if it would block or `fd` is not open.
-int probe(int fd, Direction direction);
+inline iovec to_iovec(std::string_view data) {
+  return {.iov_base = const_cast<char*>(data.data()), .iov_len = data.size()};
+}
 
 struct RuntimeHost {
   using Wakeup = EventFd;
@@ -48,8 +46,8 @@ struct RuntimeHost {
 class Descriptor {
  public:
   // Both take `fd` over. If it runs out of memory, adopt() closes it.
-  explicit Descriptor(int fd);
-  static std::shared_ptr<Descriptor> adopt(int fd);
+  explicit Descriptor(int fd, std::shared_ptr<Kernel> kernel = linux_sockets());
+  static std::shared_ptr<Descriptor> adopt(int fd, const std::shared_ptr<Kernel>& kernel);
   ~Descriptor();
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
@@ -58,7 +56,7 @@ class Descriptor {
   template <typename Call>
   absl::StatusOr<std::size_t> perform(const char* what, Direction direction, WaitLimit limit,
                                       Call call) {
-    const absl::StatusOr<EpollPoller*> poller = current_poller();
+    const absl::StatusOr<Poller*> poller = kernel_->poller();
     if (!poller.ok()) return poller.status();
     long result = 0;
     const IoResult io = state().perform({direction, *poller, limit, what}, [&](int fd) {
@@ -80,6 +78,18 @@ class Descriptor {
     if (!state().with_fd(use)) return closed_status();
     return error == 0 ? absl::OkStatus() : errno_status(error);
   }
+
+  // A stream's calls. The kernel tells only one call that the connection is lost, and later reads
+  // that the stream has ended. These remember, so that no reader takes a part for the whole.
+  absl::StatusOr<std::size_t> read_some(std::span<char> buffer, const std::stop_token& stop);
+  absl::StatusOr<std::size_t> write_some(std::span<const iovec> parts, const std::stop_token& stop);
+
+  // With no wait, whatever the deadline. After an error it is 0.
+  std::size_t try_write(std::string_view data);
+
+  Kernel& kernel() const { return *kernel_; }
+  const std::shared_ptr<Kernel>& shared_kernel() const { return kernel_; }
+  PollState<RuntimeHost>& state() { return pooled_->state; }
 
   absl::Status set_option(int level, int name, int value);
   SocketAddress local_address();
@@ -108,10 +118,13 @@ class Descriptor {
   class Pool;
 
   static absl::Status status_of(IoResult io);
-  PollState<RuntimeHost>& state() { return pooled_->state; }
+  long write_once(int fd, std::span<const iovec> parts);
 
+  const std::shared_ptr<Kernel> kernel_;
   Pooled* pooled_;
   Lock closing_;
+  Lock writing_;  // Held over each write, so that a read which follows one sees its `loss_`.
+  int loss_ = 0;  // The errno value by which the connection was lost.
 };
 
 }  // namespace weft::internal

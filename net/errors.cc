@@ -4,8 +4,13 @@
 #include <string>
 #include <system_error>
 
+#include "absl/strings/cord.h"
+#include "absl/strings/numbers.h"
+
 namespace weft::internal {
 namespace {
+
+constexpr const char* kErrnoPayload = "weft/errno";
 
 absl::StatusCode code_of(int error) {
   switch (error) {
@@ -23,10 +28,24 @@ absl::StatusCode code_of(int error) {
   }
 }
 
+absl::Status make_status(absl::StatusCode code, const std::string& message, int error) {
+  absl::Status status(code, message);
+  if (error != 0) status.SetPayload(kErrnoPayload, absl::Cord(std::to_string(error)));
+  return status;
+}
+
 }  // namespace
 
 absl::Status errno_status(int error) {
-  return {code_of(error), std::generic_category().message(error)};
+  return make_status(code_of(error), std::generic_category().message(error), error);
+}
+
+absl::Status no_port_status(int error) {
+  return make_status(absl::StatusCode::kResourceExhausted, "no local port is free", error);
+}
+
+absl::Status copy_of(const absl::Status& status) {
+  return make_status(status.code(), std::string(status.message()), net::errno_of(status));
 }
 
 absl::Status in_context(std::string_view operation, std::string_view subject,
@@ -34,7 +53,18 @@ absl::Status in_context(std::string_view operation, std::string_view subject,
   if (cause.ok()) return cause;
   std::string message(operation);
   if (!subject.empty()) message.append(" ").append(subject);
-  return {cause.code(), message.append(": ").append(std::string(cause.message()))};
+  message.append(": ").append(std::string(cause.message()));
+  return make_status(cause.code(), message, net::errno_of(cause));
 }
 
 }  // namespace weft::internal
+
+namespace weft::net {
+
+int errno_of(const absl::Status& status) {
+  const auto payload = status.GetPayload(internal::kErrnoPayload);
+  int error = 0;
+  return payload && absl::SimpleAtoi(std::string(*payload), &error) ? error : 0;
+}
+
+}  // namespace weft::net

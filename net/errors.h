@@ -5,7 +5,16 @@
 
 #include <string_view>
 
-#include "absl/status/status.h"
+#include "absl/status/status.h"  // IWYU pragma: export
+#include "weft/base/config.h"
+
+namespace weft::net {
+
+// The errno value behind a status from weft::net, such as ECONNREFUSED. It is 0 if no system call
+// failed: for success, a deadline, a stop, a close or a malformed address.
+int errno_of(const absl::Status& status);
+
+}  // namespace weft::net
 
 namespace weft::internal {
 
@@ -14,9 +23,10 @@ absl::Status errno_status(int error);
 inline absl::Status closed_status() { return absl::CancelledError("the socket is closed"); }
 inline absl::Status stopped_status() { return absl::CancelledError("a stop was requested"); }
 inline absl::Status timed_out_status() { return absl::DeadlineExceededError("deadline exceeded"); }
-inline absl::Status no_port_status() {
-  return absl::ResourceExhaustedError("no local port is free");
-}
+absl::Status no_port_status(int error);
+
+// An equal status that shares no memory with `status`.
+absl::Status copy_of(const absl::Status& status);
 
 // Puts the operation and its subject before a cause. Success stays as it is.
 absl::Status in_context(std::string_view operation, std::string_view subject,

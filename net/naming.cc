@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "weft/net/kernel.h"
 #include "weft/net/resolver.h"
 
 namespace weft::internal {
@@ -57,7 +58,7 @@ Addresses resolve_host(std::string_view host, WaitLimit limit) {
   if (name.find_first_not_of("0123456789.") == std::string::npos) {
     return absl::InvalidArgumentError("malformed IPv4 address");
   }
-  return look_up(name, limit);
+  return Kernel::current()->look_up(name, limit);
 }
 
 bool prefers_ipv4(std::string_view host, Purpose purpose) {

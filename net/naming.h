@@ -20,7 +20,7 @@ namespace weft::internal {
 
 enum class Purpose : std::uint8_t { kListen, kSendDatagrams, kDialStream };
 
-// A host name goes to look_up(), within `limit`. An error gives only the cause.
+// A host name goes to Kernel::look_up(), within `limit`. An error gives only the cause.
 Addresses resolve_address(std::string_view text, Purpose purpose, WaitLimit limit);
 
 }  // namespace weft::internal

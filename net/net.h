@@ -4,6 +4,9 @@
 #define WEFT_NET_NET_H_
 
 // IWYU pragma: begin_exports
+#include "weft/net/reader.h"
+#include "weft/net/select.h"
+#include "weft/net/serve.h"
 #include "weft/net/signal_watch.h"
 #include "weft/net/stream.h"
 #include "weft/net/udp.h"

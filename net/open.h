@@ -1,4 +1,4 @@
-// From an address to a bound or connected socket. `type` is SOCK_STREAM or SOCK_DGRAM, and errors
+// Making sockets, and binding them. `type` is SOCK_STREAM or SOCK_DGRAM, and errors
 // give only the cause.
 
 #ifndef WEFT_NET_OPEN_H_
@@ -9,16 +9,17 @@
 
 #include "absl/status/statusor.h"
 #include "weft/net/descriptor.h"
+#include "weft/net/listen_options.h"
 
 namespace weft::internal {
 
 using Opened = absl::StatusOr<std::shared_ptr<Descriptor>>;
 
-// A stream socket also listens.
-Opened open_bound(std::string_view address, int type);
+// With weft's default options.
+Opened open_socket(int family, int type);
 
-// Tries each of a name's addresses in turn.
-Opened open_connected(std::string_view address, int type, WaitLimit limit);
+// A stream socket also listens.
+Opened open_bound(std::string_view address, int type, const net::ListenOptions& options);
 
 }  // namespace weft::internal
 

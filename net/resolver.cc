@@ -55,7 +55,7 @@ WEFT_OPAQUE Addresses ask_system(const std::string& host, int flags) {
 // Copies of a Status count their references inside Abseil, where ThreadSanitizer may not see it.
 Addresses unshared(const Addresses& answer) {
   if (answer.ok()) return answer;
-  return absl::Status(answer.status().code(), answer.status().message());
+  return copy_of(answer.status());
 }
 
 // One call of the system's resolver. Each of its callers waits for a place too, and the first to

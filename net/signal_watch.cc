@@ -19,6 +19,7 @@
 #include "weft/base/atomic.h"
 #include "weft/base/futex.h"
 #include "weft/base/os/signals.h"
+#include "weft/base/simulator.h"
 #include "weft/runtime/runtime.h"
 
 namespace weft::net {
@@ -58,7 +59,8 @@ void check_watchable(int signal) {
 // sends no signal that is on the channel already. One thread at a time, and no other sender.
 class Forwarder {
  public:
-  Forwarder(const std::vector<int>& signals, Chan<int> chan) : chan_(std::move(chan)) {
+  Forwarder(const std::vector<int>& signals, Chan<int> chan, std::stop_source stop)
+      : chan_(std::move(chan)), stop_(std::move(stop)) {
     for (const int signal : signals) counts_.push_back({signal, internal::arrivals_of(signal)});
   }
 
@@ -70,6 +72,7 @@ class Forwarder {
         ++count;
       } else {
         chan_.send(count->signal);
+        stop_.request_stop();
         std::rotate(count, count + 1, counts_.end());
       }
     }
@@ -86,6 +89,7 @@ class Forwarder {
   }
 
   Chan<int> chan_;
+  std::stop_source stop_;
   std::vector<Count> counts_;  // By when each was last sent, so the channel holds the last few.
 };
 
@@ -93,7 +97,8 @@ class Forwarder {
 
 class SignalWatch::Relay {
  public:
-  Relay(const std::vector<int>& signals, const Chan<int>& chan) : forwarder_(signals, chan) {
+  Relay(const std::vector<int>& signals, const Chan<int>& chan, const std::stop_source& arrived)
+      : forwarder_(signals, chan, arrived) {
     for (const int signal : signals) {
       handlers_.emplace_back(signal, wake_and_pass_on, SignalHandler::Role::kWatcher);
     }
@@ -133,13 +138,14 @@ class SignalWatch::Relay {
 };
 
 SignalWatch::SignalWatch(const std::vector<int>& signals) {
+  internal::simulate<&internal::Simulator::refuse>("a SignalWatch, and so a real thread");
   std::vector<int> distinct;
   for (const int signal : signals) {
     check_watchable(signal);
     if (std::ranges::count(distinct, signal) == 0) distinct.push_back(signal);
   }
   chan_ = Chan<int>(distinct.size());
-  relay_ = std::make_unique<Relay>(distinct, chan_);
+  relay_ = std::make_unique<Relay>(distinct, chan_, stop_);
 }
 
 SignalWatch::~SignalWatch() {

@@ -6,6 +6,7 @@
 #include <csignal>  // IWYU pragma: export
 #include <initializer_list>
 #include <memory>
+#include <stop_token>
 #include <vector>
 
 #include "weft/channel/chan.h"  // IWYU pragma: export
@@ -32,10 +33,15 @@ class SignalWatch {
   // The signals' numbers.
   RecvChan<int> chan() const { return chan_; }
 
+  // Stops at the first of them, which is on the channel too. Its callbacks run on the watch's
+  // thread.
+  std::stop_token token() const { return stop_.get_token(); }
+
  private:
   class Relay;
 
   Chan<int> chan_ = nullptr;
+  std::stop_source stop_;
   std::unique_ptr<Relay> relay_;
 };
 

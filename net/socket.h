@@ -49,8 +49,12 @@ class Socket {
   std::shared_ptr<Descriptor> share() const;
 
  private:
+  friend std::shared_ptr<Descriptor> descriptor_of(const Socket& socket);
+
   std::shared_ptr<Descriptor> descriptor_;
 };
+
+inline std::shared_ptr<Descriptor> descriptor_of(const Socket& socket) { return socket.share(); }
 
 }  // namespace weft::internal
 

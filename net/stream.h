@@ -7,6 +7,8 @@
 
 #include <chrono>
 #include <cstddef>
+#include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <span>
 #include <stop_token>
@@ -14,9 +16,11 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/status/status.h"    // IWYU pragma: export
-#include "absl/status/statusor.h"  // IWYU pragma: export
-#include "weft/net/socket.h"       // IWYU pragma: export
+#include "absl/status/status.h"       // IWYU pragma: export
+#include "absl/status/statusor.h"     // IWYU pragma: export
+#include "weft/net/errors.h"          // IWYU pragma: export
+#include "weft/net/listen_options.h"  // IWYU pragma: export
+#include "weft/net/socket.h"          // IWYU pragma: export
 
 namespace weft::net {
 
@@ -25,11 +29,19 @@ class Listener;
 
 // A Unix listener makes its file, and removes it when closed, but no other that has taken its name.
 absl::StatusOr<Listener> listen(std::string_view address);
+absl::StatusOr<Listener> listen(std::string_view address, const ListenOptions& options);
 
-// The deadline and the token cover the name's look-up too, and not the connection's later use.
+// A name's IPv6 and IPv4 addresses race. The deadline and the token cover its look-up too, and not
+// the connection's later use.
 absl::StatusOr<Conn> dial(std::string_view address, const std::stop_token& stop = {});
 absl::StatusOr<Conn> dial(std::string_view address, TimePoint deadline,
                           const std::stop_token& stop = {});
+
+// These take a descriptor over, and will close it: a stream socket, a pipe or a terminal for the
+// first, and a listening socket for the second, whose Unix file stays. After an error it is still
+// the caller's. They make it non-blocking, which its duplicates in any process see too.
+absl::StatusOr<Conn> adopt(int fd);
+absl::StatusOr<Listener> adopt_listener(int fd);
 
 // One reader and one writer may run at once. More are safe, but their bytes may interleave.
 class Conn : public internal::Socket {
@@ -42,12 +54,24 @@ class Conn : public internal::Socket {
   // Writes all of `data`. After an error, any part of it may have been sent.
   absl::Status write(std::string_view data, const std::stop_token& stop = {}) const;
 
+  // The same for several buffers in a row, with no copy, and with one system call for each 64.
+  absl::Status write_parts(std::span<const std::string_view> parts,
+                           const std::stop_token& stop = {}) const;
+  absl::Status write_parts(std::initializer_list<std::string_view> parts,
+                           const std::stop_token& stop = {}) const {
+    return write_parts(std::span(parts), stop);
+  }
+
   // Waits until it can write some of `data`, and returns how much. After an error, none was sent.
   absl::StatusOr<std::size_t> write_some(std::string_view data,
                                          const std::stop_token& stop = {}) const;
 
-  // Ends the stream that the peer reads. Reading goes on.
+  // Ends the stream that the peer reads. Reading goes on. A pipe has only close().
   absl::Status close_write() const;
+
+  // Closes it so that a TCP peer finds it reset, and does not take what it has read for the whole.
+  // What has yet to be sent is lost.
+  void abort() const;
 
   using Socket::set_read_deadline;
   using Socket::set_write_deadline;
@@ -61,6 +85,7 @@ class Conn : public internal::Socket {
 
  private:
   friend class Listener;
+  friend absl::StatusOr<Conn> adopt(int fd);
   friend absl::StatusOr<Conn> dial(std::string_view address, TimePoint deadline,
                                    const std::stop_token& stop);
   explicit Conn(std::shared_ptr<internal::Descriptor> open) : Socket(std::move(open)) {}
@@ -76,9 +101,11 @@ class Listener : public internal::Socket {
 
   // With the port that the kernel chose, in the form that dial() takes.
   std::string address() const;
+  std::uint16_t port() const;  // 0 for a Unix socket.
 
  private:
-  friend absl::StatusOr<Listener> listen(std::string_view address);
+  friend absl::StatusOr<Listener> listen(std::string_view address, const ListenOptions& options);
+  friend absl::StatusOr<Listener> adopt_listener(int fd);
   explicit Listener(std::shared_ptr<internal::Descriptor> open) : Socket(std::move(open)) {}
 };
 

@@ -18,6 +18,7 @@
 #include "weft/base/fatal.h"
 #include "weft/net/descriptor.h"
 #include "weft/net/net.h"
+#include "weft/net/pollers.h"
 #include "weft/runtime/task_group.h"
 #include "weft/sync/sleep.h"
 

@@ -2,10 +2,12 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <vector>
 
 #include "weft/net/descriptor.h"
+#include "weft/net/dial.h"
 #include "weft/net/naming.h"
 #include "weft/net/open.h"
 
@@ -22,10 +24,10 @@ bool is_out_of_reach(int error) {
   return error == EAFNOSUPPORT || error == ENETUNREACH || error == EADDRNOTAVAIL;
 }
 
-ssize_t send_to_first_in_reach(int fd, std::string_view data,
-                               const std::vector<SocketAddress>& candidates) {
+long send_to_first_in_reach(internal::Kernel& kernel, int fd, std::string_view data,
+                            const std::vector<SocketAddress>& candidates) {
   for (const SocketAddress& to : candidates) {
-    const ssize_t sent = sendto(fd, data.data(), data.size(), MSG_NOSIGNAL, to.data(), to.size);
+    const long sent = kernel.sendto(fd, data, &to);
     if (sent >= 0 || !is_out_of_reach(errno)) return sent;
   }
   return -1;
@@ -33,8 +35,10 @@ ssize_t send_to_first_in_reach(int fd, std::string_view data,
 
 }  // namespace
 
-absl::StatusOr<UdpSocket> listen_udp(std::string_view address) {
-  internal::Opened opened = internal::open_bound(address, SOCK_DGRAM);
+absl::StatusOr<UdpSocket> listen_udp(std::string_view address) { return listen_udp(address, {}); }
+
+absl::StatusOr<UdpSocket> listen_udp(std::string_view address, const ListenOptions& options) {
+  internal::Opened opened = internal::open_bound(address, SOCK_DGRAM, options);
   if (!opened.ok()) return in_context("listen_udp", address, opened.status());
   return UdpSocket(*std::move(opened));
 }
@@ -50,26 +54,17 @@ absl::StatusOr<Datagram> UdpSocket::recv(std::span<char> buffer,
                                          const std::stop_token& stop) const {
   const auto descriptor = share();
   SocketAddress from;
-  bool truncated = false;
-  const auto step = [&](int fd) {
-    iovec part{.iov_base = buffer.data(), .iov_len = buffer.size()};
-    msghdr message{};
-    message.msg_name = from.data();
-    message.msg_namelen = from.size;
-    message.msg_iov = &part;
-    message.msg_iovlen = 1;
-    const ssize_t size = recvmsg(fd, &message, 0);
-    truncated = (message.msg_flags & MSG_TRUNC) != 0;
-    return size;
-  };
+  const auto step = [&](int fd) { return descriptor->kernel().recvfrom(fd, buffer, from); };
   const auto size = descriptor->perform("socket receive", Direction::kRead, limit_of(stop), step);
   if (!size.ok()) return descriptor->describe("recv", size.status());
-  return Datagram{.size = *size, .truncated = truncated, .from = from.text()};
+  return Datagram{.size = std::min(*size, buffer.size()),
+                  .truncated = *size > buffer.size(),
+                  .from = from.text()};
 }
 
 absl::Status UdpSocket::send(std::string_view data, const std::stop_token& stop) const {
   const auto descriptor = share();
-  const auto step = [&](int fd) { return ::send(fd, data.data(), data.size(), MSG_NOSIGNAL); };
+  const auto step = [&](int fd) { return descriptor->kernel().sendto(fd, data, nullptr); };
   const auto sent = descriptor->perform("socket send", Direction::kWrite, limit_of(stop), step);
   return descriptor->describe("send", sent.status());
 }
@@ -80,7 +75,9 @@ absl::Status UdpSocket::send_to(std::string_view data, std::string_view address,
   const auto found =
       internal::resolve_address(address, internal::Purpose::kSendDatagrams, limit_of(stop));
   if (!found.ok()) return in_context("send_to", address, found.status());
-  const auto step = [&](int fd) { return send_to_first_in_reach(fd, data, *found); };
+  const auto step = [&](int fd) {
+    return send_to_first_in_reach(descriptor->kernel(), fd, data, *found);
+  };
   const auto sent = descriptor->perform("socket send", Direction::kWrite, limit_of(stop), step);
   return in_context("send_to", address, sent.status());
 }

@@ -11,9 +11,11 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/status/status.h"    // IWYU pragma: export
-#include "absl/status/statusor.h"  // IWYU pragma: export
-#include "weft/net/socket.h"       // IWYU pragma: export
+#include "absl/status/status.h"       // IWYU pragma: export
+#include "absl/status/statusor.h"     // IWYU pragma: export
+#include "weft/net/errors.h"          // IWYU pragma: export
+#include "weft/net/listen_options.h"  // IWYU pragma: export
+#include "weft/net/socket.h"          // IWYU pragma: export
 
 namespace weft::net {
 
@@ -21,6 +23,7 @@ class UdpSocket;
 
 // A socket at `address` that exchanges datagrams with anyone.
 absl::StatusOr<UdpSocket> listen_udp(std::string_view address);
+absl::StatusOr<UdpSocket> listen_udp(std::string_view address, const ListenOptions& options);
 
 // A socket that exchanges datagrams with `address` alone, and learns if nobody is there.
 absl::StatusOr<UdpSocket> dial_udp(std::string_view address, TimePoint deadline = kNever,
@@ -53,7 +56,8 @@ class UdpSocket : public internal::Socket {
   std::string address() const { return local_address(); }
 
  private:
-  friend absl::StatusOr<UdpSocket> listen_udp(std::string_view address);
+  friend absl::StatusOr<UdpSocket> listen_udp(std::string_view address,
+                                              const ListenOptions& options);
   friend absl::StatusOr<UdpSocket> dial_udp(std::string_view address, TimePoint deadline,
                                             const std::stop_token& stop);
   explicit UdpSocket(std::shared_ptr<internal::Descriptor> open) : Socket(std::move(open)) {}

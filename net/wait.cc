@@ -9,7 +9,9 @@
 #include <utility>
 
 #include "weft/base/lock.h"
+#include "weft/base/simulator.h"
 #include "weft/net/descriptor.h"
+#include "weft/net/pollers.h"
 
 namespace weft::internal {
 namespace {
@@ -75,9 +77,10 @@ class Loans {
 
 absl::Status wait_until_ready(int fd, Direction direction, WaitLimit limit) {
   constexpr const char* kWhat = "descriptor";
+  simulate<&Simulator::refuse>("a real descriptor");
   preemption_point();
   if (limit.stopped()) return stopped_status();
-  const auto step = [&](int number) { return probe(number, direction); };
+  const auto step = [&](int number) { return linux_sockets()->probe(number, direction); };
   const int error = error_of(system_call([&] { return step(fd); }));
   if (error == 0) return absl::OkStatus();
   if (error != EAGAIN && error != EINTR) return errno_status(error);

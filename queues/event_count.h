@@ -33,6 +33,7 @@
 #include "weft/base/clock.h"
 #include "weft/base/lock.h"
 #include "weft/base/mutant.h"
+#include "weft/base/simulator.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
 
@@ -46,12 +47,14 @@ class EventCount {
 
   // Wakes the oldest sleeper.
   void notify_one() {
+    internal::simulation_point("EventCount::notify_one");
     if (is_armed()) [[unlikely]] {
       end_epoch(/*wake_all=*/false);
     }
   }
 
   void notify_all() {
+    internal::simulation_point("EventCount::notify_all");
     if (is_armed()) [[unlikely]] {
       end_epoch(/*wake_all=*/true);
     }
@@ -151,7 +154,7 @@ class EventCount {
       return result;
     };
     while (true) {
-      internal::preemption_point();
+      internal::preemption_point("EventCount::wait");
       // Endless notifications would keep it from sleeping, and so from meeting its limit there.
       const bool is_last = limit.stopped() || limit.has_expired();
       if (auto result = pay(); result || is_last) return result;

@@ -13,6 +13,7 @@
 
 #include "weft/base/waiter.h"
 #include "weft/runtime/goroutine/closure.h"
+#include "weft/runtime/goroutine/locals.h"
 #include "weft/runtime/launch.h"
 #include "weft/runtime/options.h"
 
@@ -28,14 +29,15 @@ bool call_fork(WaitReason reason);
 // For a scope that ends with `error` uncollected. `scope` is the name of its type.
 [[noreturn]] void terminate_with(const char* scope, const std::exception_ptr& error);
 
-// A Scope has begin_task(), run_task(closure) and end_task(), none of which throws. The closure is
-// gone before the last.
+// A Scope has begin_task(), run_task(closure) and end_task(), none of which throws. The closure and
+// the goroutine's locals are gone before the last.
 template <typename Scope, typename Closure>
 void run_fork(void* storage) {
   Scope& scope = *static_cast<Scope*>(scope_of_fork(storage));
   Closure* const closure = std::launder(static_cast<Closure*>(storage));
   scope.run_task(std::move(*closure));
   std::destroy_at(closure);
+  end_locals(storage);
   scope.end_task();
 }
 
@@ -45,6 +47,7 @@ void run_boxed_fork(void* storage) {
   Closure* const box = *std::launder(static_cast<Closure**>(storage));
   scope.run_task(std::move(*box));
   delete box;
+  end_locals(storage);
   scope.end_task();
 }
 

@@ -26,6 +26,7 @@
 #include <utility>
 
 #include "weft/base/clock.h"
+#include "weft/base/simulator.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
 #include "weft/channel/select_cases.h"
@@ -91,14 +92,14 @@ class FutureState {
   Completion& completion() { return completion_; }
 
   void join() {
-    if (completion_.done()) return preemption_point();
+    if (completion_.done()) return preemption_point("Future::wait");
     call_fork(reason());
     if (!completion_.done()) completion_.wait({}, reason());
   }
 
   // It never runs the task itself, which might outlast the limit.
   bool wait_within(WaitLimit limit) {
-    preemption_point();
+    preemption_point("Future::wait");
     return completion_.done() || completion_.wait(limit, reason());
   }
 
@@ -192,7 +193,10 @@ class Future {
   bool valid() const { return state_ != nullptr; }
 
   // Whether get() would return without waiting.
-  bool ready() const { return valid() && state_->completion().done(); }
+  bool ready() const {
+    internal::simulation_point("Future::ready");
+    return valid() && state_->completion().done();
+  }
 
   // Waits, and returns the task's result or rethrows its exception. Once.
   T get() {

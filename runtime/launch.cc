@@ -11,6 +11,7 @@
 #include "weft/base/tsan_view.h"
 #include "weft/runtime/fork.h"
 #include "weft/runtime/goroutine/goroutine_machine.h"
+#include "weft/runtime/goroutine/simulated_runtime.h"
 
 namespace weft::internal {
 namespace {
@@ -36,10 +37,27 @@ Processor* processor_for(const Scheduler& scheduler, const Machine* machine) {
   }
 }
 
+// The step comes last, so that the new goroutine may run before its starter goes on.
+[[gnu::cold, gnu::noinline]] void start_simulated(SimulatedRuntime& simulator, Goroutine& goroutine,
+                                                  void* scope, Body body,
+                                                  std::source_location origin) {
+  {
+    const TsanHidden hidden;
+    if (scope != nullptr) scope_of_fork(goroutine.closure.data()) = scope;
+    goroutine.body = body;
+    goroutine.origin.store(origin, relaxed);
+  }
+  simulator.start(goroutine, simulator.running()->id.load(relaxed), scope);
+  simulator.step("goes on", /*could_wait=*/false);
+}
+
 // With a scope, it is a fork.
 [[gnu::always_inline]] inline void start(void* closure, void* scope, Body body,
                                          std::source_location origin) {
   Goroutine& goroutine = Goroutine::of_closure(closure);
+  if (SimulatedRuntime* simulator = SimulatedRuntime::current()) {
+    return start_simulated(*simulator, goroutine, scope, body, origin);
+  }
   goroutine.readied.send();
   const TsanHidden hidden;
   Scheduler& scheduler = *goroutine.scheduler;
@@ -67,17 +85,14 @@ Processor* processor_for(const Scheduler& scheduler, const Machine* machine) {
 }  // namespace
 
 GoroutinePool& current_pool(const char* caller) {
-  const GoroutineMachine* machine = GoroutineMachine::current();
-  if (machine == nullptr) throw_outside_goroutine(caller);
-  return machine->pool();
+  GoroutinePool* const pool = running_pool();
+  if (pool == nullptr) throw_outside_goroutine(caller);
+  return *pool;
 }
 
 void* reserve_goroutine(GoroutinePool* pool, const GoOptions* options) {
   GoroutineMachine* const machine = GoroutineMachine::current();
-  if (pool == nullptr) {
-    if (machine == nullptr) throw_outside_goroutine("weft::go");
-    pool = &machine->pool();
-  }
+  if (pool == nullptr) pool = machine != nullptr ? &machine->pool() : &current_pool("weft::go");
   const TsanHidden hidden;
   Goroutine* goroutine = nullptr;
   {
@@ -104,7 +119,10 @@ void start_fork(void* closure, void* scope, Body body, std::source_location orig
 
 bool call_fork(WaitReason reason) {
   GoroutineMachine* machine = GoroutineMachine::current();
-  if (machine == nullptr) return false;
+  if (machine == nullptr) {
+    preemption_point("joins");
+    return false;
+  }
   if (machine->asked_to_give_way()) [[unlikely]] {
     machine->give_way();
     machine = GoroutineMachine::current();
@@ -129,7 +147,7 @@ void terminate_with(const char* scope, const std::exception_ptr& error) {
 void abandon_goroutine(GoroutinePool* pool, void* closure) noexcept {
   const TsanHidden hidden;
   Goroutine& goroutine = Goroutine::of_closure(closure);
-  if (pool == nullptr) pool = &GoroutineMachine::current()->pool();
+  if (pool == nullptr) pool = running_pool();
   pool->drop_name(goroutine);
   const InsideScheduler inside;
   pool->give(nullptr, goroutine);

@@ -39,8 +39,10 @@ class PreemptionMark {
  public:
   PreemptionMark() {
     const TsanHidden hidden;
-    const InsideScheduler inside;
-    processor_ = Machine::current()->processor();
+    Machine* const machine = Machine::current();
+    if (machine == nullptr) return;  // In a simulation, where any step may be preempted.
+    const InsideScheduler inside(machine);
+    processor_ = machine->processor();
     if (processor_ != nullptr) preemptions_ = processor_->preemptions.get();
   }
 
@@ -77,7 +79,7 @@ class Loop {
       for (std::optional<Chunk> chunk = claim(1); chunk;) {
         if (chunk->end != count_) recruit();
         body_(loop_, chunk->begin, chunk->end);
-        preemption_point();
+        preemption_point("parallel_for");
         if (mark.passed()) {
           if (leave_if_surplus()) return;
           mark = {};

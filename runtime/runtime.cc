@@ -10,6 +10,8 @@
 #include "weft/runtime/debug/dump.h"
 #include "weft/runtime/goroutine/failures.h"
 #include "weft/runtime/goroutine/goroutine_machine.h"
+#include "weft/runtime/goroutine/locals.h"
+#include "weft/runtime/goroutine/simulated_runtime.h"
 #include "weft/runtime/runtime_state.h"
 
 namespace weft {
@@ -56,8 +58,15 @@ Stats stats_of(Scheduler& scheduler) {
 
 GoroutinePool& pool_of(Runtime& runtime) { return runtime.state_->pool(); }
 
+GoroutinePool& own_or_helper_pool() {
+  if (GoroutinePool* const own = running_pool()) return *own;
+  // Never destroyed: its users may outlast main().
+  static auto* const helper =
+      new Runtime({.procs = 1, .preempt_signal = 0, .detect_deadlock = false});
+  return pool_of(*helper);
+}
+
 void run_and_wait(GoroutinePool& pool, Body body, void* argument, std::source_location origin) {
-  constexpr std::size_t kMainStack = std::size_t{8} << 20;  // As a Linux program's main thread.
   const GoOptions options{.name = "main",
                           .stack_limit = std::max(kMainStack, pool.limit_of(kDefaultStack))};
   std::exception_ptr error;
@@ -68,6 +77,7 @@ void run_and_wait(GoroutinePool& pool, Body body, void* argument, std::source_lo
     } catch (...) {
       error = std::current_exception();
     }
+    erase_locals(own_locals());
     // Unmodelled: no model starts a runtime. Every test that calls run() needs it.
     done.wake();
   };
@@ -79,14 +89,16 @@ void run_and_wait(GoroutinePool& pool, Body body, void* argument, std::source_lo
 void report_if_others_live() {
   const GoroutineMachine& machine = *GoroutineMachine::current();
   if (machine.scheduler().live_tasks() > 1) {
-    report_exception(machine.running(), "waiting for the other goroutines after an exception in ");
+    report_exception(&machine.running(), "waiting for the other goroutines after an exception in ");
   }
 }
 
 }  // namespace internal
 
-Runtime::Runtime(Options options)
-    : state_(std::make_unique<internal::RuntimeState>(internal::resolve(options))) {}
+Runtime::Runtime(Options options) {
+  internal::simulate<&internal::Simulator::refuse>("a real weft::Runtime");
+  state_ = std::make_unique<internal::RuntimeState>(internal::resolve(options));
+}
 
 Runtime::~Runtime() {
   const GoroutineMachine* machine = GoroutineMachine::current();
@@ -104,6 +116,8 @@ void yield() {
   GoroutineMachine* machine = GoroutineMachine::current();
   if (machine != nullptr && !machine->in_blocking_call()) [[likely]] {
     machine->yield();
+  } else if (internal::Simulator* simulator = internal::Simulator::current()) {
+    simulator->step("yield", /*could_wait=*/true);
   } else {
     std::this_thread::yield();
   }
@@ -118,11 +132,26 @@ PinThread::~PinThread() {
 }
 
 int procs() {
-  const GoroutineMachine* machine = GoroutineMachine::current();
-  return machine != nullptr ? machine->scheduler().procs() : internal::resolve({}).procs;
+  const internal::GoroutinePool* pool = internal::running_pool();
+  return pool != nullptr ? pool->scheduler().procs() : internal::resolve({}).procs;
 }
 
-Stats stats() { return internal::stats_of(internal::current_pool("weft::stats").scheduler()); }
+Stats stats() {
+  Stats counters = internal::stats_of(internal::current_pool("weft::stats").scheduler());
+  if (const auto* simulator = internal::SimulatedRuntime::current()) {
+    counters.spawns = simulator->spawns();
+    counters.goroutines = simulator->live_goroutines();
+  }
+  return counters;
+}
+
+void print_exception(const std::exception_ptr& error) {
+  try {
+    if (error) std::rethrow_exception(error);
+  } catch (...) {
+    internal::report_exception(internal::running_goroutine(), "warning: exception in ");
+  }
+}
 
 void dump_goroutines(std::ostream& out) { out << internal::describe_goroutines(); }
 

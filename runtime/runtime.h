@@ -33,6 +33,11 @@ class RuntimeState;
 
 GoroutinePool& pool_of(Runtime& runtime);
 
+// That of the caller's runtime. A plain thread gets that of the *helper runtime*, which has one P,
+// starts on first use and lasts as long as the process. It keeps such threads' timers, and watches
+// the sockets in their selects.
+GoroutinePool& own_or_helper_pool();
+
 // Runs `body(argument)` as a goroutine with a large stack, waits for it, and rethrows.
 void run_and_wait(GoroutinePool& pool, Body body, void* argument, std::source_location origin);
 
@@ -148,6 +153,10 @@ int procs();
 
 // The counters of the caller's runtime; outside a goroutine it throws std::logic_error.
 Stats stats();
+
+// Prints the calling goroutine, and the exception's type and what(), on standard error. It suits
+// TaskGroupOptions::on_error.
+void print_exception(const std::exception_ptr& error);
 
 // Describes the goroutines of every runtime in the process, with their backtraces, and like ones
 // grouped. Any thread, but no signal handler: for that there is Options::dump_on_sigquit.

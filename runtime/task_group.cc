@@ -2,51 +2,15 @@
 
 #include <mutex>
 #include <stdexcept>
-#include <vector>
 
+#include "weft/base/simulator.h"
 #include "weft/base/wait_queue.h"
+#include "weft/runtime/goroutine/locals.h"
+#include "weft/runtime/stop_cascade.h"
 
 namespace weft {
-namespace {
 
-// A stop reaches a nested group from inside its parent's request, and groups may nest far deeper
-// than a stack allows. So past a few levels the requests are put off, and the outermost makes them
-// before it returns.
-class StopCascade {
- public:
-  static void pass_on(std::stop_source stop) {
-    if (StopCascade* const running = Running::get()) return running->descend(std::move(stop));
-    const PinThread pin;  // Whatever a user's callback does, it finds the same Running afterwards.
-    StopCascade cascade;
-    Running::set(&cascade);
-    cascade.descend(std::move(stop));
-    while (!cascade.put_off_.empty()) {
-      std::stop_source next = std::move(cascade.put_off_.back());
-      cascade.put_off_.pop_back();
-      cascade.descend(std::move(next));
-    }
-    Running::set(nullptr);
-  }
-
- private:
-  using Running = ThreadLocal<StopCascade, StopCascade*>;
-  static constexpr int kDeepest = 8;
-
-  // Opaque, as TaskGroup::request_stop() is.
-  WEFT_OPAQUE void descend(std::stop_source stop) {
-    if (depth_ == kDeepest) return put_off_.push_back(std::move(stop));
-    ++depth_;
-    stop.request_stop();
-    --depth_;
-  }
-
-  int depth_ = 0;
-  std::vector<std::stop_source> put_off_;  // Shares, since a group may end meanwhile.
-};
-
-}  // namespace
-
-void TaskGroup::PassStopOn::operator()() const { StopCascade::pass_on(group->stop_); }
+void TaskGroup::PassStopOn::operator()() const { internal::pass_stop_on(group->stop_); }
 
 TaskGroup::TaskGroup(const TaskGroupOptions& options)
     : TaskGroup(internal::current_pool("weft::TaskGroup()"), options) {}
@@ -55,7 +19,7 @@ TaskGroup::TaskGroup(Runtime& runtime, const TaskGroupOptions& options)
     : TaskGroup(internal::pool_of(runtime), options) {}
 
 TaskGroup::TaskGroup(internal::GoroutinePool& pool, const TaskGroupOptions& options)
-    : pool_(pool), limit_(options.limit) {
+    : pool_(pool), limit_(options.limit), on_error_(options.on_error) {
   if (limit_ < 0) throw std::invalid_argument("weft: TaskGroupOptions::limit is negative");
   if (!options.parent.stop_possible()) return;
   token();
@@ -66,9 +30,10 @@ TaskGroup::~TaskGroup() {
   request_stop();
   join();
   if (parent_) internal::end_stop_callback(parent_);
-  if (const std::exception_ptr error = take_error(); error && std::uncaught_exceptions() == 0) {
-    internal::terminate_with("TaskGroup", error);
-  }
+  const std::exception_ptr error = take_error();
+  if (!error || std::uncaught_exceptions() != 0) return;
+  if (!timed_out_.load(relaxed)) internal::terminate_with("TaskGroup", error);
+  print_exception(error);
 }
 
 const std::stop_token& TaskGroup::token() const {
@@ -90,6 +55,7 @@ const std::stop_token& TaskGroup::token() const {
 // Opaque because the standard library's stop state compares thread ids, and a compiler may reuse
 // one that it read before a wait.
 WEFT_OPAQUE void TaskGroup::request_stop() {
+  internal::simulation_point("TaskGroup::request_stop");
   internal::LockHold guard(lock_);
   stop_requested_.set(true);
   std::stop_source stop = stop_;  // The request may end the last task, and so the group's life.
@@ -109,6 +75,7 @@ void TaskGroup::join() {
 }
 
 bool TaskGroup::rethrow_if(bool finished) {
+  timed_out_.store(!finished, relaxed);
   if (!finished) return false;
   if (const std::exception_ptr error = take_error()) std::rethrow_exception(error);
   return true;
@@ -149,6 +116,7 @@ void TaskGroup::start(std::unique_ptr<Job> job) {
 void TaskGroup::run(std::unique_ptr<Job> job) {
   job->run(*this);
   job.reset();
+  internal::erase_locals(internal::own_locals());
   finish_task();
 }
 
@@ -173,6 +141,13 @@ std::unique_ptr<TaskGroup::Job> TaskGroup::pass_slot_on() {
 }
 
 void TaskGroup::fail(std::exception_ptr error) {
+  if (on_error_) {
+    try {
+      return on_error_(error);
+    } catch (...) {
+      error = std::current_exception();
+    }
+  }
   {
     const std::lock_guard guard(lock_);
     if (!error_.get()) error_.set(std::move(error));

@@ -34,6 +34,11 @@ namespace weft {
 struct TaskGroupOptions {
   int limit = 0;                // The most tasks that run at once. 0: no limit.
   std::stop_token parent = {};  // Its stop request is passed on to the group.
+
+  // If set, it gets each exception that leaves a task, and the group goes on. It runs in that
+  // task's goroutine, so several calls may run at once. What it throws counts as the task's
+  // exception.
+  std::function<void(std::exception_ptr)> on_error = {};
 };
 
 class TaskGroup {
@@ -45,7 +50,7 @@ class TaskGroup {
   explicit TaskGroup(Runtime& runtime, const TaskGroupOptions& options = {});
 
   // Requests a stop and waits. An exception that no wait has collected terminates the process,
-  // unless another is already unwinding the stack.
+  // unless another is already unwinding the stack. If the last wait timed out, it is only printed.
   ~TaskGroup();
 
   TaskGroup(const TaskGroup&) = delete;
@@ -179,6 +184,7 @@ class TaskGroup {
 
   internal::GoroutinePool& pool_;
   const int limit_;
+  const std::function<void(std::exception_ptr)> on_error_;
   Scope scope_{*this};
   WaitGroup unfinished_;  // Queued and running. A task's done() is its last touch of the group.
 
@@ -190,8 +196,9 @@ class TaskGroup {
 
   mutable internal::Lock lock_;
   Shared<bool> stop_requested_ = false;
-  Atomic<bool> failed_ = false;  // Whether `error_` holds one. Written under the lock.
-  Shared<int> slots_taken_ = 0;  // Counted only under a limit.
+  Atomic<bool> failed_ = false;     // Whether `error_` holds one. Written under the lock.
+  Atomic<bool> timed_out_ = false;  // Whether the last wait did.
+  Shared<int> slots_taken_ = 0;     // Counted only under a limit.
   internal::IntrusiveList<Job> queued_;
   Shared<std::exception_ptr> error_;
 

@@ -144,7 +144,7 @@ class Machine : public WaitHook, public MachineBase, private MachineParking::Wor
   void run_after_loan(Processor& processor, Task& task);
 
   // A timer of the running task.
-  void add_timer(Processor& processor, Timer& timer) {
+  void add_timer(Processor& processor, TimerEntry& timer) {
     if (processor.timers.add(timer)) scheduler_.call_sysmon(processor.timers.earliest());
   }
 

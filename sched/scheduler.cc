@@ -164,6 +164,14 @@ std::uint64_t Scheduler::live_tasks() const {
   return spawns() - ended;
 }
 
+bool Scheduler::admit_spawn() {
+  count_spawn(nullptr);
+  // Release, with the acquire in check_drained(): publishes the spawn.
+  if ((admissions_.fetch_add(kOneAdmission, release) & kDrained) == 0) return true;
+  other_spawns_.fetch_sub(1, relaxed);
+  return false;
+}
+
 void Scheduler::drain() {
   Waiter waiter;
   // Release, with the acquire in check_drained(): publishes the waiter.
@@ -176,8 +184,13 @@ void Scheduler::check_drained(Site site) {
   if (mutant::dropped(site)) return;
   fence(seq_cst);  // With itself: of drain() and the Ms that end the last tasks, one sees all.
   // Acquire, with the release in drain(): sees the spawns that came before it.
-  if (drain_waiter_.load(acquire) == nullptr || live_tasks() != 0) return;
-  if (Waiter* waiter = drain_waiter_.exchange(nullptr, relaxed)) waiter->wake();
+  Waiter* const waiter = drain_waiter_.load(acquire);
+  if (waiter == nullptr) return;
+  // Acquire, with the release in admit_spawn(): sees the spawns that were admitted.
+  std::uint64_t seen = admissions_.load(acquire);
+  if ((seen & kDrained) != 0 || live_tasks() != 0) return;
+  // If a task was admitted meanwhile, the M that ends it comes here too.
+  if (admissions_.compare_exchange_strong(seen, seen | kDrained, relaxed, relaxed)) waiter->wake();
 }
 
 void Scheduler::shut_down() {

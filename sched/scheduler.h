@@ -180,6 +180,10 @@ class Scheduler {
     }
   }
 
+  // For a task that no live one starts, such as a timer's. Any thread. Counts it and returns true,
+  // unless the runtime has drained.
+  bool admit_spawn();
+
   void count_exit(Processor* processor) {
     // Release, both, with the acquires in exits(): whoever sees the exit sees the task's spawns.
     if (processor != nullptr) [[likely]] {
@@ -200,7 +204,8 @@ class Scheduler {
 
   // --- The end.
 
-  // Waits until no task is live. One caller, which is not a task of this runtime.
+  // Waits until no task is live, and admits none from then on. One caller, which is not a task of
+  // this runtime.
   void drain();
 
   // An M calls this before it sleeps, in case the last task has just ended.
@@ -212,6 +217,8 @@ class Scheduler {
  private:
   class OutsideCall;
 
+  static constexpr std::uint64_t kDrained = 1;
+  static constexpr std::uint64_t kOneAdmission = 2;
   static constexpr Duration kCoarseStep = std::chrono::milliseconds(5);
 
   std::uint64_t exits() const;
@@ -240,6 +247,7 @@ class Scheduler {
   Atomic<int> outside_calls_ = 0;
   Atomic<std::uint64_t> other_spawns_ = 0;
   Atomic<std::uint64_t> other_exits_ = 0;
+  Atomic<std::uint64_t> admissions_ = 0;  // Their count times kOneAdmission, plus kDrained.
   std::array<TaskKind, kModelBuild ? 1 : 1021> kinds_;  // A prime, since functions are aligned.
 };
 

@@ -19,6 +19,7 @@
 #include "weft/base/atomic.h"
 #include "weft/base/clock.h"
 #include "weft/base/lock.h"
+#include "weft/base/simulator.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
 #include "weft/sync/destruction.h"
@@ -41,6 +42,7 @@ class CondVar {
   // A waiter joins the queue before it releases the caller's lock, so whoever has since held that
   // lock sees it there.
   void notify_one() {
+    internal::simulation_point("CondVar::notify_one");
     if (waiters_.looks_empty()) return;
     internal::WakeList woken;
     const std::lock_guard guard(lock_);
@@ -48,6 +50,7 @@ class CondVar {
   }
 
   void notify_all() {
+    internal::simulation_point("CondVar::notify_all");
     if (waiters_.looks_empty()) return;
     internal::WakeList woken;
     const std::lock_guard guard(lock_);
@@ -115,12 +118,14 @@ class CondVar {
 
   template <typename UserLock>
   void join(internal::WaitNode& node, internal::Wait& wait, UserLock& lock) {
+    internal::simulation_point("CondVar::wait");
     {
       const std::lock_guard guard(lock_);
       waiters_.push(node, wait);
     }
     lock.unlock();
-    internal::preemption_point();  // Not sooner: the caller's lock may belong to the thread.
+    // Not sooner: the caller's lock may belong to the thread.
+    internal::preemption_point("CondVar::wait");
   }
 
   void withdraw(internal::WaitNode& node) {

@@ -43,6 +43,7 @@
 #include "weft/base/fatal.h"
 #include "weft/base/intrusive_list.h"
 #include "weft/base/lock.h"
+#include "weft/base/simulator.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
 #include "weft/sync/convoy_breaker.h"
@@ -60,19 +61,22 @@ class Mutex {
   }
 
   void lock() {
-    internal::preemption_point();
-    if (!try_lock()) [[unlikely]] {
+    internal::preemption_point("Mutex::lock");
+    if (!take()) [[unlikely]] {
       lock_contended();
     }
+    internal::simulate<&internal::Simulator::note_hold>(this);
   }
 
   [[nodiscard]] bool try_lock() {
-    State expected = State::kFree;
-    // Acquire, with the release in set_free(): sees the last holder's writes.
-    return state_.compare_exchange_strong(expected, State::kHeld, acquire, relaxed);
+    internal::simulation_point("Mutex::try_lock");
+    if (!take()) return false;
+    internal::simulate<&internal::Simulator::note_hold>(this);
+    return true;
   }
 
   void unlock() {
+    internal::simulate<&internal::Simulator::release>("Mutex::unlock", this, 1);
     internal::check(state_.load(relaxed) == State::kHeld, "unlock of an unlocked Mutex");
     const std::uint32_t count = unlocks_.load(relaxed) + 1;
     unlocks_.store(count, relaxed);
@@ -103,8 +107,14 @@ class Mutex {
   static constexpr int kLongestPause = 512;
   static constexpr std::uint8_t kMostStalls = internal::kModelBuild ? 1 : 32;
 
+  bool take() {
+    State expected = State::kFree;
+    // Acquire, with the release in set_free(): sees the last holder's writes.
+    return state_.compare_exchange_strong(expected, State::kHeld, acquire, relaxed);
+  }
+
   void set_free() {
-    // Release, with the acquire in try_lock(): publishes the critical section.
+    // Release, with the acquire in take(): publishes the critical section.
     state_.store(State::kFree, release);
   }
 
@@ -203,7 +213,7 @@ class Mutex {
       for (int i = 0; i < pause; ++i) spin_hint();
       const std::uint32_t progress = unlocks_.load(relaxed) - before;
       const bool leave_alone = progress > 1 && pause < kLongestPause;
-      if (!leave_alone && state_.load(relaxed) == State::kFree && try_lock()) {
+      if (!leave_alone && state_.load(relaxed) == State::kFree && take()) {
         stalls_allowed_.store(kMostStalls, relaxed);
         return true;
       }
@@ -240,7 +250,7 @@ class Mutex {
     queue_.push_back(self);
     while (!self.granted.load(relaxed)) {
       const bool is_first = queue_.front() == &self;
-      bool acquired = is_first && try_lock();
+      bool acquired = is_first && take();
       if (!acquired) {
         acquired = !is_first || may_sleep_first(self) ? sleep(self, guard) : nap(guard);
       }
@@ -268,7 +278,7 @@ class Mutex {
       guard.unlock();
       waiter.park({"mutex", this});  // A holder's wake is on its way.
     }
-    const bool acquired = !self.granted.load(relaxed) && (try_lock() || spin());
+    const bool acquired = !self.granted.load(relaxed) && (take() || spin());
     guard.lock();
     return acquired;
   }
@@ -281,7 +291,7 @@ class Mutex {
     if (state_.load(relaxed) == State::kReleasing) {
       internal::Waiter().park_until(internal::deadline_after(kNap), {"mutex", this});
     }
-    const bool acquired = try_lock();
+    const bool acquired = take();
     guard.lock();
     return acquired;
   }

@@ -23,7 +23,7 @@ class Once {
   void call(Function&& function, Args&&... args) {
     // Acquire, with the release below: sees what the function did.
     if (done_.load(acquire)) [[likely]] {
-      internal::preemption_point();
+      internal::preemption_point("Once::call");
       return;
     }
     const std::lock_guard guard(mutex_);

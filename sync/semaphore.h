@@ -18,6 +18,7 @@
 #include "weft/base/fatal.h"
 #include "weft/base/lock.h"
 #include "weft/base/mutant.h"
+#include "weft/base/simulator.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
 #include "weft/sync/convoy_breaker.h"
@@ -32,17 +33,18 @@ class Semaphore {
   }
   ~Semaphore() {
     if (!waiters_.looks_empty()) internal::destroyed_with_waiters("Semaphore", this);
+    internal::simulate<&internal::Simulator::forget_holds>(this);
   }
 
   static constexpr std::ptrdiff_t max() { return std::numeric_limits<std::ptrdiff_t>::max(); }
 
   void acquire() {
-    internal::preemption_point();
+    internal::preemption_point("Semaphore::acquire");
     internal::LockHold guard(lock_);
     if (take_before_queueing(guard)) return;
     internal::WaitNode node;
     waiters_.wait(node, guard, {kWhat, this});
-    convoy_.received();
+    receive();
   }
 
   // These return whether they took a permit. With a token that is already stopped, none is taken.
@@ -52,6 +54,7 @@ class Semaphore {
   }
 
   [[nodiscard]] bool try_acquire() {
+    internal::simulation_point("Semaphore::try_acquire");
     const std::lock_guard guard(lock_);
     return take();
   }
@@ -66,6 +69,7 @@ class Semaphore {
 
   void release(std::ptrdiff_t count = 1) {
     internal::check(count >= 0, "Semaphore::release of a negative count");
+    internal::simulate<&internal::Simulator::release>("Semaphore::release", this, count);
     internal::WakeList woken;
     const std::lock_guard guard(lock_);
     for (; count > 0 && waiters_.claim_one(woken) != nullptr; --count) {
@@ -83,7 +87,14 @@ class Semaphore {
   bool take() {
     if (permits_.get() == 0) return false;
     --permits_.mut();
+    internal::simulate<&internal::Simulator::note_hold>(this);
     return true;
+  }
+
+  // A release has handed the caller a permit.
+  void receive() {
+    convoy_.received();
+    internal::simulate<&internal::Simulator::note_hold>(this);
   }
 
   bool take_before_queueing(internal::LockHold& guard) {
@@ -91,13 +102,13 @@ class Semaphore {
   }
 
   bool acquire_within(internal::WaitLimit limit) {
-    internal::preemption_point();
+    internal::preemption_point("Semaphore::acquire");
     if (limit.stopped()) return false;
     internal::LockHold guard(lock_);
     if (take_before_queueing(guard)) return true;
     internal::WaitNode node;
     if (waiters_.wait(node, guard, limit, {kWhat, this}) != internal::WaitEnd::kWoken) return false;
-    convoy_.received();
+    receive();
     return true;
   }
 

@@ -36,6 +36,7 @@
 #include "weft/base/fatal.h"
 #include "weft/base/lock.h"
 #include "weft/base/mutant.h"
+#include "weft/base/simulator.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
 #include "weft/sync/convoy_breaker.h"
@@ -53,18 +54,30 @@ class SharedMutex {
   }
 
   void lock() {
-    internal::preemption_point();
+    internal::preemption_point("SharedMutex::lock");
     enter(kWriter, "shared mutex, to write");
+    note_hold_if(true);
   }
-  [[nodiscard]] bool try_lock() { return try_enter(kWriter); }
-  void unlock() { leave(kWriter, "unlock of a SharedMutex that no writer holds"); }
+  [[nodiscard]] bool try_lock() {
+    internal::simulation_point("SharedMutex::try_lock");
+    return note_hold_if(try_enter(kWriter));
+  }
+  void unlock() {
+    internal::simulate<&internal::Simulator::release>("SharedMutex::unlock", this, 1);
+    leave(kWriter, "unlock of a SharedMutex that no writer holds");
+  }
 
   void lock_shared() {
-    internal::preemption_point();
+    internal::preemption_point("SharedMutex::lock_shared");
     if (!stripes_.try_enter()) enter(kReader, "shared mutex, to read");
+    note_hold_if(true);
   }
-  [[nodiscard]] bool try_lock_shared() { return stripes_.try_enter() || try_enter(kReader); }
+  [[nodiscard]] bool try_lock_shared() {
+    internal::simulation_point("SharedMutex::try_lock_shared");
+    return note_hold_if(stripes_.try_enter() || try_enter(kReader));
+  }
   void unlock_shared() {
+    internal::simulate<&internal::Simulator::release>("SharedMutex::unlock_shared", this, 1);
     if (stripes_.try_leave()) return;
     leave(kReader, "unlock_shared of a SharedMutex that no reader holds");
   }
@@ -82,6 +95,11 @@ class SharedMutex {
   };
 
   static constexpr int kSpins = internal::kModelBuild ? 1 : 128;  // A few microseconds.
+
+  [[gnu::always_inline]] bool note_hold_if(bool entered) {
+    if (entered) internal::simulate<&internal::Simulator::note_hold>(this);
+    return entered;
+  }
 
   bool try_enter(Role role) {
     const std::lock_guard guard(lock_);

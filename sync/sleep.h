@@ -19,7 +19,7 @@ namespace internal {
 // Returns false if the limit's token ended the sleep. `is_over` spares it a look at the clock.
 inline bool sleep_within(WaitLimit limit, bool is_over) {
   constexpr WaitReason kReason{"sleep"};
-  preemption_point();
+  preemption_point("sleep");
   if (limit.stopped()) return false;
   if (is_over) return true;
   if (limit.stop == nullptr && limit.original == nullptr) {

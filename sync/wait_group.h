@@ -21,6 +21,7 @@
 #include "weft/base/clock.h"
 #include "weft/base/fatal.h"
 #include "weft/base/lock.h"
+#include "weft/base/simulator.h"
 #include "weft/base/wait_queue.h"
 #include "weft/base/waiter.h"
 #include "weft/sync/destruction.h"
@@ -36,6 +37,7 @@ class WaitGroup {
   // Adds `count`, which may be negative. A total below zero is fatal.
   void add(std::int64_t count = 1) {
     internal::check(count > -kLimit && count < kLimit, "WaitGroup::add of an absurd count");
+    internal::simulation_point(count < 0 ? "WaitGroup::done" : "WaitGroup::add");
     // Release, with the acquires in finish() and must_wait(): publishes the finished work.
     const std::int64_t before = state_.fetch_add(count * kOne, release);
     const std::int64_t after = before + count * kOne;
@@ -51,7 +53,7 @@ class WaitGroup {
 
   // Waits until the count is zero.
   void wait() {
-    internal::preemption_point();
+    internal::preemption_point("WaitGroup::wait");
     internal::LockHold guard(lock_);
     if (!must_wait()) return;
     internal::WaitNode node;
@@ -86,7 +88,7 @@ class WaitGroup {
   }
 
   bool wait_within(internal::WaitLimit limit) {
-    internal::preemption_point();
+    internal::preemption_point("WaitGroup::wait");
     internal::LockHold guard(lock_);
     if (!must_wait()) return true;
     internal::WaitNode node;

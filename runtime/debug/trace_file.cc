@@ -13,6 +13,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "weft/base/fatal.h"
+#include "weft/runtime/debug/utf8.h"
 
 namespace weft::internal {
 namespace {
@@ -25,22 +26,6 @@ constexpr std::string_view kClosing = "\n]\n";
 
 constinit Lock files_lock;
 constinit IntrusiveList<TraceFile> files;
-
-// The length of the well-formed UTF-8 sequence that starts `text`, or 0. See Unicode's table 3-7.
-std::size_t sequence_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return 1;
-  const std::size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  const auto second = static_cast<unsigned char>(text[1]);
-  const bool overlong = (lead == 0xe0 && second < 0xa0) || (lead == 0xf0 && second < 0x90);
-  const bool no_character = (lead == 0xed && second > 0x9f) || (lead == 0xf4 && second > 0x8f);
-  if (overlong || no_character) return 0;
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-  }
-  return length;
-}
 
 // Returns 0 or the error.
 int write_at(int descriptor, std::string_view text, off_t offset) {

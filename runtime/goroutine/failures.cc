@@ -11,6 +11,7 @@
 #include "weft/runtime/goroutine/backtrace.h"
 #include "weft/runtime/goroutine/goroutine.h"
 #include "weft/runtime/goroutine/goroutine_machine.h"
+#include "weft/runtime/goroutine/stack.h"
 
 namespace weft::internal {
 namespace {
@@ -28,10 +29,10 @@ void append_exception_type(Message& message) {
 
 }  // namespace
 
-void report_exception(const Goroutine& goroutine, std::string_view prefix) {
+void report_exception(const Goroutine* goroutine, std::string_view prefix) {
   Message message;
   message.append(prefix);
-  goroutine.describe(message);
+  goroutine != nullptr ? goroutine->describe(message) : message.append("a plain thread");
   message.append(": ");
   append_exception_type(message);
   try {
@@ -44,6 +45,24 @@ void report_exception(const Goroutine& goroutine, std::string_view prefix) {
   message.print();
 }
 
+bool is_in_guard(const Goroutine& goroutine, const void* address) {
+  const auto guard = reinterpret_cast<std::uintptr_t>(goroutine.fiber->slot.address());
+  return reinterpret_cast<std::uintptr_t>(address) - guard < kStackGuard;
+}
+
+void die_of_overflow(const Goroutine& goroutine, std::size_t stack_limit) {
+  Message message;
+  message.append("fatal: stack overflow in ");
+  goroutine.describe(message);
+  message.append(": its limit is ");
+  message.append(stack_limit);
+  message.append(" bytes (");
+  message.append(stack_limit >> 10);
+  message.append(" KiB); raise GoOptions::stack_limit for it, or Options::stack_limit for all");
+  message.print();
+  die();
+}
+
 bool catch_own_fault(const siginfo_t& info) {
   if (info.si_code <= 0) return false;  // Somebody sent it.
   end_walk_at_fault();
@@ -51,18 +70,7 @@ bool catch_own_fault(const siginfo_t& info) {
   if (machine == nullptr) return false;
   const Goroutine* goroutine = machine->overflowed_at(info.si_addr);
   if (goroutine == nullptr) return false;
-
-  const std::size_t limit = machine->pool().limit_of(goroutine->stack_class);
-  Message message;
-  message.append("fatal: stack overflow in ");
-  goroutine->describe(message);
-  message.append(": its limit is ");
-  message.append(limit);
-  message.append(" bytes (");
-  message.append(limit >> 10);
-  message.append(" KiB); raise GoOptions::stack_limit for it, or Options::stack_limit for all");
-  message.print();
-  die();
+  die_of_overflow(*goroutine, machine->pool().limit_of(goroutine->stack_class));
 }
 
 }  // namespace weft::internal

@@ -17,6 +17,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <source_location>
 #include <span>
 
@@ -28,6 +29,8 @@
 #include "weft/base/waiter.h"
 #include "weft/runtime/goroutine/closure.h"
 #include "weft/runtime/goroutine/context.h"
+#include "weft/runtime/goroutine/failures.h"
+#include "weft/runtime/goroutine/locals.h"
 #include "weft/runtime/goroutine/slab_pool.h"
 #include "weft/sched/task.h"
 
@@ -44,6 +47,7 @@ struct alignas(kCacheLine) Fiber {
   Fiber(std::span<std::byte> stack, Context::Entry entry, SlabSlot slot, StackClass stack_class)
       : context(stack, entry), slot(slot), stack_class(stack_class) {}
 
+  LocalValue* locals = nullptr;  // First: see end_locals().
   Context context;
   WaitReason reason;        // Of the current wait.
   TimePoint waiting_since;  // By the coarse clock.
@@ -63,6 +67,17 @@ class Goroutine final : public Resumable, public Task {
   }
 
   void resume() override;
+
+  // The whole of its own work, on its own stack.
+  [[gnu::always_inline]] void run(Body function) {
+    try {
+      function(closure.data());
+    } catch (...) {
+      report_exception(this, "fatal: uncaught exception in ");
+      std::terminate();
+    }
+    end_locals(closure.data());
+  }
 
   State state() const { return state_.load(relaxed); }
 

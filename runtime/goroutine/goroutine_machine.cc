@@ -1,13 +1,12 @@
 #include "weft/runtime/goroutine/goroutine_machine.h"
 
-#include <exception>
 #include <mutex>
 #include <utility>
 
+#include "weft/base/simulator.h"
 #include "weft/base/tsan_view.h"
 #include "weft/runtime/goroutine/blocking_scope.h"
 #include "weft/runtime/goroutine/failures.h"
-#include "weft/runtime/goroutine/stack.h"
 #include "weft/runtime/goroutine/tsan_support.h"
 #include "weft/sched/timers/timer_queue.h"
 
@@ -162,12 +161,7 @@ inline void GoroutineMachine::run_body(Goroutine& goroutine, Body body) {
   if (tsan_views_goroutines()) tsan_name_fiber(goroutine);
   TsanHidden::end();
   goroutine.readied.receive();
-  try {
-    body(goroutine.closure.data());
-  } catch (...) {
-    report_exception(goroutine, "fatal: uncaught exception in ");
-    std::terminate();
-  }
+  goroutine.run(body);
   TsanHidden::begin();
   if (goroutine.name.get() != nullptr) [[unlikely]] {
     current()->pool_.drop_name(goroutine);
@@ -242,7 +236,7 @@ bool GoroutineMachine::park(Waiter& waiter, WaitReason reason, TimePoint deadlin
   const TsanHidden hidden;
   Processor* own = enter();
   if (own == nullptr) own = &regain_processor(Lane::kTrial);  // Only its M adds to a P's timers.
-  Timer timer(deadline, waiter);
+  WaitTimer timer(deadline, waiter);
   add_timer(*own, timer);
   Goroutine& self = begin_wait(reason, State::kWaiting);
   after_switch_ = {.kind = AfterSwitch::kTimedWait, .goroutine = &self, .waiter = &waiter};
@@ -408,6 +402,7 @@ void GoroutineMachine::unpin() {
 }
 
 BlockingScope::BlockingScope(CallSite& site) {
+  simulation_point("blocking");
   const TsanHidden hidden;
   if (auto* machine = GoroutineMachine::current())
     machine->begin_blocking(machine->running(), &site);
@@ -423,9 +418,7 @@ const Goroutine* GoroutineMachine::overflowed_at(const void* address) const {
   const bool switching =
       after_switch_.kind != AfterSwitch::kNothing && after_switch_.kind != AfterSwitch::kEnd;
   for (const Goroutine* goroutine : {running_, switching ? after_switch_.goroutine : joiner_}) {
-    if (goroutine == nullptr) continue;
-    const auto guard = reinterpret_cast<std::uintptr_t>(goroutine->fiber->slot.address());
-    if (reinterpret_cast<std::uintptr_t>(address) - guard < kStackGuard) return goroutine;
+    if (goroutine != nullptr && is_in_guard(*goroutine, address)) return goroutine;
   }
   return nullptr;
 }

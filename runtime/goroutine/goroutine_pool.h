@@ -13,6 +13,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -20,6 +21,7 @@
 #include "weft/base/lock.h"
 #include "weft/base/tsan_view.h"
 #include "weft/runtime/goroutine/goroutine.h"
+#include "weft/runtime/goroutine/pool_link.h"
 #include "weft/runtime/goroutine/slab_pool.h"
 #include "weft/runtime/goroutine/stack.h"
 #include "weft/sched/scheduler.h"
@@ -29,9 +31,14 @@ namespace weft::internal {
 class GoroutinePool {
  public:
   GoroutinePool(Scheduler& scheduler, std::size_t default_stack_limit);
+  ~GoroutinePool() { link_->cut(); }
 
   // The one that runs this pool's goroutines.
   Scheduler& scheduler() const { return scheduler_; }
+
+  // A simulator uses one pool for many runs, and renews the link after each.
+  const std::shared_ptr<PoolLink>& link() const { return link_; }
+  void renew_link() { std::exchange(link_, std::make_shared<PoolLink>())->cut(); }
 
   // A free goroutine with a new id, or null if the kernel refuses memory.
   [[gnu::always_inline]] Goroutine* take(const Processor* processor) {
@@ -175,6 +182,7 @@ class GoroutinePool {
   void trim_parked_stacks();
 
   Scheduler& scheduler_;
+  std::shared_ptr<PoolLink> link_ = std::make_shared<PoolLink>();
   std::vector<Cache> caches_;
   const std::size_t default_stack_limit_;
   std::deque<SlabPool> other_stacks_;  // One for each power of two.

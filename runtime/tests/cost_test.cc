@@ -17,6 +17,8 @@
 #include "weft/channel/select.h"
 #include "weft/runtime/runtime.h"
 #include "weft/runtime/tests/test_support.h"
+#include "weft/runtime/timeout.h"
+#include "weft/runtime/timer.h"
 #include "weft/sync/sleep.h"
 
 namespace {
@@ -309,6 +311,22 @@ TEST(Idle, ARuntimeUsesUnderAThousandthOfACore) {
     return cpu_time() - before < 1ms;
   }));
   close(ends[1]);
+}
+
+TEST(Cost, TimersAndTimeoutsThatAreDroppedKeepNoMemory) {
+  run([] {
+    const std::stop_source parent;
+    const auto churn = [&](int count) {
+      while (count-- > 0) {
+        const Timeout timeout(std::chrono::hours(1), parent.get_token());
+        const Timer timer(std::chrono::hours(1), [] { std::abort(); });
+      }
+    };
+    churn(1000);
+    const std::int64_t before = resident_bytes();
+    churn(500'000);
+    EXPECT_LT(resident_bytes() - before, 1 << 20);
+  });
 }
 
 }  // namespace

@@ -212,6 +212,45 @@ TEST(TaskGroup, MisuseThrowsAndLeavesTheGroupUsable) {
   EXPECT_TRUE(ran);
 }
 
+TEST(TaskGroupErrors, AHandlerGetsEachExceptionAndTheGroupGoesOn) {
+  for (const int limit : {0, 2}) {
+    run([limit] {
+      std::atomic<int> reported = 0;
+      TaskGroup group({.limit = limit, .on_error = [&](const std::exception_ptr& error) {
+                         EXPECT_THROW(std::rethrow_exception(error), std::runtime_error);
+                         ++reported;
+                       }});
+      for (int i = 0; i < 10; ++i) group.go([] { throw std::runtime_error("bad request"); });
+      EXPECT_NO_THROW(group.wait());
+      EXPECT_EQ(reported, 10);
+      EXPECT_FALSE(group.stop_token().stop_requested());
+    });
+  }
+}
+
+TEST(TaskGroupErrors, WhatTheHandlerThrowsStopsTheGroup) {
+  run([] {
+    TaskGroup group({.on_error = std::rethrow_exception});
+    group.go([] { throw std::range_error("too bad"); });
+    EXPECT_THROW(group.wait(), std::range_error);
+    EXPECT_TRUE(group.stop_token().stop_requested());
+  });
+}
+
+TEST(TaskGroupErrors, AfterAWaitHasTimedOutAnExceptionIsOnlyPrinted) {
+  testing::internal::CaptureStderr();
+  run([] {
+    TaskGroup group;
+    group.go([](const std::stop_token& stop) {
+      if (!sleep_for(std::chrono::hours(1), stop)) throw std::runtime_error("stopped");
+    });
+    EXPECT_FALSE(group.wait_for(std::chrono::milliseconds(1)));
+  });
+  const std::string printed = testing::internal::GetCapturedStderr();
+  EXPECT_TRUE(printed.starts_with("weft: warning: ") && printed.ends_with(": stopped\n"))
+      << printed;
+}
+
 TEST(TaskGroupDeathTest, UncollectedExceptionTerminates) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto forget = [] { TaskGroup().go([] { throw std::runtime_error("forgotten"); }); };

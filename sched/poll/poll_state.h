@@ -10,6 +10,7 @@
 //   - An event wakes one goroutine, the one that has waited longest. While the descriptor is ready
 //     and others are parked, an edge is on its way or one of the line is awake: an edge may stand
 //     for many datagrams, so a call that leaves the line asks the kernel, and wakes the next.
+//   - A select may take nothing, so it stands in no line: every event wakes all of them.
 //
 // A goroutine subscribes the descriptor to its own runtime's poller when it first has to wait, so
 // the descriptor belongs to no runtime. Plain threads have a line of their own, whose first sleeps
@@ -59,6 +60,27 @@ struct IoCall {
   const char* what = "";
 };
 
+// What a select saw of one direction.
+struct Sighting {
+  bool ready = false;  // A call would not have waited.
+  std::uint64_t events = 0;
+  TimePoint deadline = kNever;
+};
+
+// A select's wait for one direction to change.
+struct Watch {
+  Watch(Poller& poller, Direction direction, Wait& wait, WaitNode& node)
+      : poller(poller), direction(direction), wait(wait), node(node), waiting(poller) {}
+
+  Poller& poller;
+  const Direction direction;
+  Wait& wait;
+  WaitNode& node;
+  const Poller::Waiting waiting;
+};
+
+enum class Watching : std::uint8_t { kBegun, kChanged, kUnwatchable };
+
 // Host provides:
 //   static void enter_scheduler()        Until leave_scheduler(), this thread is not suspended.
 //   static void await(Event&)            Blocks the calling thread, and lets others have its P.
@@ -93,7 +115,7 @@ class PollState final : public PollTarget {
   // Calls `attempt(fd)`, which returns a Progress and must not wait, until it is not blocked.
   template <typename Attempt>
   IoResult perform(const IoCall& call, Attempt attempt) {
-    preemption_point();
+    preemption_point(call.what);
     Place place;
     WakeList woken;
     Guard guard(lock_);
@@ -109,6 +131,35 @@ class PollState final : public PollTarget {
     if (closed()) return false;
     pinned(guard, use);
     return true;
+  }
+
+  // A select's three steps. The second joins only if nothing has changed since the first, and the
+  // third follows only one that joined.
+
+  Sighting look(Direction direction) {
+    Guard guard(lock_);
+    const Side& side = side_of(direction);
+    Sighting seen{.events = side.events.get(), .deadline = side.deadline.get()};
+    const auto is_ready = [&](int fd) { return Host::is_ready(fd, direction); };
+    seen.ready = interruption({direction}) || pinned(guard, is_ready);
+    return seen;
+  }
+
+  Watching watch(const Watch& watch, const Sighting& seen) {
+    Guard guard(lock_);
+    if (subscribe(guard, &watch.poller) != 0) return Watching::kUnwatchable;
+    Side& side = side_of(watch.direction);
+    if (closed() || side.events.get() != seen.events || side.deadline.get() < seen.deadline) {
+      return Watching::kChanged;
+    }
+    side.selects.push(watch.node, watch.wait);
+    return Watching::kBegun;
+  }
+
+  void unwatch(const Watch& watch) {
+    if (watch.wait.was_won_by(&watch.node)) return;
+    const std::lock_guard guard(lock_);
+    side_of(watch.direction).selects.withdraw(watch.node);
   }
 
   void set_deadline(Direction direction, TimePoint deadline) {
@@ -160,6 +211,7 @@ class PollState final : public PollTarget {
     Shared<TimePoint> deadline = kNever;
     WaitLine goroutines;
     WaitLine threads;
+    WaitQueue selects;
     Shared<typename Host::Wakeup*> wakeup = nullptr;  // Of the first thread, while it sleeps.
   };
 
@@ -179,11 +231,13 @@ class PollState final : public PollTarget {
   static void count_event(Side& side, WakeList& woken) {
     ++side.events.mut();
     side.goroutines.wake_one(woken);
+    side.selects.claim_all(woken);
   }
 
   static void wake_side(Side& side, WakeList& woken, Site site = {}) {
     if (mutant::dropped(site)) return;
     side.goroutines.wake_all(woken);
+    side.selects.claim_all(woken);
     // Only costs time: the first is posted below, and each wakes the next as it leaves.
     side.threads.wake_all(woken);
     if (side.wakeup.get() != nullptr && !mutant::dropped()) side.wakeup.get()->post();

@@ -1,9 +1,9 @@
 // One P's timers. Any thread may add, cancel or expire them; each call holds a lock for
 // a time that is at worst logarithmic in their number.
 //
-// A timer lives in the frame of the wait that it bounds, so it costs no allocation and a cancelled
-// one leaves nothing behind. Once cancel() returns, the queue is done with the timer and with its
-// waiter, even if another thread was expiring it just then.
+// A timer lives in the frame of the wait that it bounds, or in a user's Timer, so it costs no
+// allocation and a cancelled one leaves nothing behind. Once cancel() returns, the queue is done
+// with the timer and with its waiter, even if another thread was expiring it just then.
 
 #ifndef WEFT_SCHED_TIMERS_TIMER_QUEUE_H_
 #define WEFT_SCHED_TIMERS_TIMER_QUEUE_H_
@@ -21,14 +21,29 @@
 
 namespace weft::internal {
 
-class Timer : private DeadlineNode {
- public:
-  Timer(TimePoint deadline, Waiter& waiter) : DeadlineNode(deadline), waiter_(&waiter) {}
+class TimerEntry : private DeadlineNode {
+ protected:
+  explicit TimerEntry(TimePoint deadline) : DeadlineNode(deadline) {}
+  ~TimerEntry() = default;
 
  private:
   friend class TimerQueue;
-  Shared<Waiter*> waiter_;
+
+  // Inside the scheduler, under the queue's lock. Returns a task that must be resumed, or null.
+  virtual Resumable* expire() = 0;
+
   Atomic<bool> pending_ = true;  // Cleared under the lock, as the expirer's last touch.
+};
+
+// Ends one park.
+class WaitTimer final : public TimerEntry {
+ public:
+  WaitTimer(TimePoint deadline, Waiter& waiter) : TimerEntry(deadline), waiter_(&waiter) {}
+
+ private:
+  Resumable* expire() override { return waiter_.get()->expire(); }
+
+  Shared<Waiter*> waiter_;
 };
 
 class TimerQueue {
@@ -40,14 +55,14 @@ class TimerQueue {
   TimePoint earliest() const { return TimePoint(Duration(earliest_.load(relaxed))); }
 
   // Returns whether it is now the earliest.
-  bool add(Timer& timer) {
+  bool add(TimerEntry& timer) {
     const std::lock_guard guard(lock_);
     heap_.mut().push(timer);
     publish_earliest();
     return heap_.get().top() == &timer;
   }
 
-  void cancel(Timer& timer) {
+  void cancel(TimerEntry& timer) {
     // Acquire, with the release in expire(): the expirer is done with the timer.
     if (!timer.pending_.load(acquire)) return;
     const std::lock_guard guard(lock_);
@@ -62,11 +77,11 @@ class TimerQueue {
     const std::lock_guard guard(lock_);
     std::size_t count = 0;
     for (std::size_t expired = 0; expired < due.size(); ++expired) {
-      auto* timer = static_cast<Timer*>(heap_.get().top());
+      auto* timer = static_cast<TimerEntry*>(heap_.get().top());
       if (timer == nullptr || timer->deadline() > now) break;
       prefetch_frames_around(timer->upcoming());
       heap_.mut().remove(*timer);
-      Resumable* task = timer->waiter_.get()->expire();
+      Resumable* task = timer->expire();
       // Release, with the acquire in cancel().
       timer->pending_.store(false, release);
       __builtin_prefetch(task, 1);

@@ -37,7 +37,7 @@ struct SysmonSleeps : World<Scenario, 1, 1> {
 
 // The only P is deep in a task, so nobody else would see to any of these.
 struct BusyProcessor : SysmonSleeps<BusyProcessor> {
-  Timer timer{model::now() + 1ms, waiter};
+  WaitTimer timer{model::now() + 1ms, waiter};
 
   void make_something_due(M& m, Processor& own) {
     switch (model::choose(4)) {

@@ -270,6 +270,24 @@ struct Drain {
 };
 WEFT_MODEL_TEST(Drain, EndsOnceTheLastTaskHas, Drain);
 
+// Meanwhile a timer comes due, whose task no live one has started.
+struct LateSpawn : Drain {
+  static constexpr int kThreads = 3;
+
+  Shared<bool> late_task_ran = false;
+
+  void thread(int index) {
+    if (index < 2) Drain::thread(index);
+    if (index == 0)
+      late_task_ran.set(false);  // A race, unless that task has ended or never starts.
+    if (index != 2 || !scheduler.admit_spawn()) return;
+    late_task_ran.set(true);
+    scheduler.count_exit(nullptr);
+    scheduler.check_drained();
+  }
+};
+WEFT_MODEL_TEST(Drain, WaitsForEachTaskThatItAdmits, LateSpawn);
+
 // A pinned task lends its P to a spare, to yield and then to wait.
 struct Pinned : World<Pinned, 1, 2> {
   Waiter waiter;

@@ -39,7 +39,7 @@ class StandInTask final : public Task, public Resumable {
   Scheduler& scheduler_;
   Shared<Code> code_;  // Taken by each run, so a second run finds none.
   bool started_ = false;
-  std::optional<Timer> timer_;
+  std::optional<WaitTimer> timer_;
   TimerQueue* timers_ = nullptr;
 };
 

@@ -214,14 +214,15 @@ WEFT_MODEL_TEST(LoopWakes, FollowerThatIsTurnedAwayReachesTheOtherProcessor, Tur
 // Both are one P's, and are due together.
 struct TwoTimers : Meeting<TwoTimers> {
   std::array<Waiter, 2> waiters;
-  std::array<Timer, 2> timers{{{model::now() + 1ms, waiters[0]}, {model::now() + 1ms, waiters[1]}}};
+  std::array<WaitTimer, 2> timers{
+      {{model::now() + 1ms, waiters[0]}, {model::now() + 1ms, waiters[1]}}};
 
   void main() {
     const Standing standing = any_standing();
     for (Waiter& waiter : waiters) suspend_on(waiter, standing, /*has_timer=*/true);
     start_search_at([this](M& m) {
       with_processor(m, [&](Processor& own) {
-        for (Timer& timer : timers) m.add_timer(own, timer);
+        for (WaitTimer& timer : timers) m.add_timer(own, timer);
       });
     });
   }
@@ -231,7 +232,7 @@ WEFT_MODEL_TEST(LoopWakes, TheSecondOfTwoTimersReachesTheOtherProcessor, TwoTime
 // A timer is due on a P that is stuck, when the other runs out of work.
 struct StuckTimer : Meeting<StuckTimer> {
   Waiter waiter;
-  Timer timer{model::now(), waiter};
+  WaitTimer timer{model::now(), waiter};
 
   void main() {
     suspend_on(waiter, any_standing(), /*has_timer=*/true);
@@ -247,7 +248,7 @@ WEFT_MODEL_TEST(LoopWakes, ThiefExpiresTheTimerOfAStuckProcessor, StuckTimer, kF
 // A task that answers sysmon expires a timer, and goes on since that one's task may not go ahead.
 struct Answer : Meeting<Answer> {
   Waiter waiter;
-  Timer timer{model::now() + 1ms, waiter};
+  WaitTimer timer{model::now() + 1ms, waiter};
 
   void main() {
     suspend_on(waiter, Standing::kHeavy, /*has_timer=*/true);
@@ -265,7 +266,7 @@ WEFT_MODEL_TEST(LoopWakes, TimerOfAnAnswerToSysmonReachesTheOtherProcessor, Answ
 // sleeps.
 struct Yield : Meeting<Yield> {
   Waiter waiter;
-  Timer timer{model::now(), waiter};
+  WaitTimer timer{model::now(), waiter};
 
   void main() {
     suspend_on(waiter, Standing::kLight, /*has_timer=*/true);

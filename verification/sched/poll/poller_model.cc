@@ -151,6 +151,19 @@ struct Scene {
     return state.perform(call, [&](int /*fd*/) { return kernel.read(file, received); }).end;
   }
 
+  // As a select with one case, which is the socket's.
+  void select() {
+    const StandInGoroutine goroutine;
+    for (Sighting seen; !(seen = state.look(Direction::kRead)).ready;) {
+      Wait wait(Wait::Claimants::kMany);
+      WaitNode node;
+      const Watch watch(kernel, Direction::kRead, wait, node);
+      if (state.watch(watch, seen) != Watching::kBegun) continue;
+      wait.park_until({seen.deadline}, {});
+      state.unwatch(watch);
+    }
+  }
+
   void check() const { WEFT_MODEL_ASSERT(!kernel.has_waiters()); }
 
   Kernel kernel;
@@ -337,6 +350,38 @@ constexpr model::Bounds kLine = {.executions = 2'000, .random_executions = 500};
 WEFT_MODEL_TEST(Poller, CloseEndsEveryGoroutineInEitherLine, CloseOnALine<Caller::kGoroutine>,
                 kLine);
 WEFT_MODEL_TEST(Poller, CloseEndsEveryThreadInEitherLine, CloseOnALine<Caller::kThread>, kLine);
+
+// One thing makes the socket ready, at any moment, and two selects must both see it.
+struct Selects : Scene {
+  static constexpr int kThreads = 3;
+  const int news = model::choose(3);
+
+  void thread(int index) {
+    if (index < 2) return select();
+    if (news == 0) close();
+    if (news == 1) state.set_deadline(Direction::kRead, model::now());
+    if (news != 2) return;
+    kernel.arrive();
+    kernel.poll_to_the_end();
+  }
+};
+WEFT_MODEL_TEST(Poller, EverySelectSeesACloseADeadlineOrAByte, Selects);
+
+// The select stands before the reader and takes nothing, so the event must reach both.
+struct SelectBesideAReader : Scene {
+  static constexpr int kThreads = 3;
+
+  void thread(int index) {
+    if (index == 0) return select();
+    if (index == 1) {
+      WEFT_MODEL_ASSERT(read() == IoEnd::kDone);
+      return WEFT_MODEL_ASSERT(close());
+    }
+    kernel.arrive();
+    kernel.poll_to_the_end();
+  }
+};
+WEFT_MODEL_TEST(Poller, ASelectTakesNoEventFromAReader, SelectBesideAReader, kLine);
 
 // The reader's event comes second in its batch.
 struct FullBatch : Scene {

@@ -30,7 +30,7 @@ struct ExpiryWakeAndCancel final : Resumable {
   }
 
   void wait() {
-    auto timer = std::make_unique<Timer>(deadline, *waiter);
+    auto timer = std::make_unique<WaitTimer>(deadline, *waiter);
     timers.add(*timer);
     if (!waiter->commit_suspension(*this, /*has_timer=*/true)) resume();
     resumed.wait();
@@ -64,7 +64,7 @@ struct TwoExpirers {
   static constexpr int kThreads = 2;
   struct Sleeper final : Resumable {
     Waiter waiter;
-    Timer timer{model::now(), waiter};
+    WaitTimer timer{model::now(), waiter};
     Shared<int> resumes = 0;
 
     void resume() override { ++resumes.mut(); }
@@ -98,7 +98,7 @@ struct CancelFromTheHeap {
   static constexpr int kTimers = 4;
   struct Sleeper final : Resumable {
     Waiter waiter;
-    std::unique_ptr<Timer> timer;
+    std::unique_ptr<WaitTimer> timer;
 
     void resume() override {}
   };
@@ -109,7 +109,7 @@ struct CancelFromTheHeap {
   CancelFromTheHeap() {
     TimePoint deadline = model::now();
     for (Sleeper& sleeper : sleepers) {
-      sleeper.timer = std::make_unique<Timer>(deadline -= Duration(1), sleeper.waiter);
+      sleeper.timer = std::make_unique<WaitTimer>(deadline -= Duration(1), sleeper.waiter);
       timers.add(*sleeper.timer);
       sleeper.waiter.commit_suspension(sleeper, /*has_timer=*/true);
     }

@@ -1,0 +1,83 @@
+#include "weft/net/reader.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+
+namespace weft::net {
+namespace {
+
+// A buffer that has grown past this many times its usual size is given back once it is empty.
+constexpr std::size_t kMostGrowthKept = 16;
+
+}  // namespace
+
+absl::StatusOr<std::string_view> Reader::read_until(std::string_view delimiter, std::size_t limit,
+                                                    const std::stop_token& stop) {
+  if (delimiter.empty()) return absl::InvalidArgumentError("read_until: the delimiter is empty");
+  for (std::size_t searched = 0;;) {
+    const std::string_view allowed = buffered().substr(0, limit);
+    const std::size_t found = allowed.find(delimiter, searched);
+    if (found != std::string_view::npos) return take(found + delimiter.size());
+    if (allowed.size() == limit) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("read_until: no delimiter within ", limit, " bytes"));
+    }
+    searched = allowed.size() - std::min(allowed.size(), delimiter.size() - 1);
+    if (absl::Status status = fill_before_end(stop); !status.ok()) return status;
+  }
+}
+
+absl::StatusOr<std::string_view> Reader::read_exactly(std::size_t size,
+                                                      const std::stop_token& stop) {
+  absl::StatusOr<std::string_view> bytes = peek(size, stop);
+  if (bytes.ok()) take(size);
+  return bytes;
+}
+
+absl::StatusOr<std::string_view> Reader::peek(std::size_t size, const std::stop_token& stop) {
+  while (buffered().size() < size) {
+    if (absl::Status status = fill_before_end(stop); !status.ok()) return status;
+  }
+  return buffered().substr(0, size);
+}
+
+absl::StatusOr<std::string_view> Reader::read_some(const std::stop_token& stop) {
+  if (buffered().empty()) {
+    if (const auto count = fill(stop); !count.ok()) return count.status();
+  }
+  return take(buffered().size());
+}
+
+absl::StatusOr<std::size_t> Reader::fill(const std::stop_token& stop) {
+  make_room();
+  absl::StatusOr<std::size_t> count = read_(std::span(buffer_).subspan(end_), stop);
+  if (count.ok()) end_ += *count;
+  return count;
+}
+
+absl::Status Reader::fill_before_end(const std::stop_token& stop) {
+  const absl::StatusOr<std::size_t> count = fill(stop);
+  if (!count.ok() || *count != 0) return count.status();
+  if (buffered().empty()) return absl::OutOfRangeError("read: the stream has ended");
+  return absl::OutOfRangeError(
+      absl::StrCat("read: the stream has ended, ", buffered().size(), " bytes into a message"));
+}
+
+void Reader::make_room() {
+  if (begin_ != 0) {
+    std::ranges::copy(buffered(), buffer_.begin());
+    end_ -= std::exchange(begin_, 0);
+  }
+  if (end_ == 0 && buffer_.size() / kMostGrowthKept > usual_size_) buffer_ = std::vector<char>();
+  if (end_ == buffer_.size()) buffer_.resize(std::max(2 * end_, usual_size_));
+}
+
+std::string_view Reader::take(std::size_t size) {
+  const std::string_view taken = buffered().substr(0, size);
+  begin_ += size;
+  return taken;
+}
+
+}  // namespace weft::net
