@@ -2,7 +2,7 @@
 # usage: tools/gdb/gdb_test.sh [SPECIMEN]
 #
 # Drives gdb over specimen.cc, first live and then from the core file that it wrote. With no
-# argument it builds the specimen first.
+# argument it builds the specimen first, and also replays simulated.cc.
 set -euo pipefail
 # shellcheck source=tools/install.sh
 source "$(dirname "${BASH_SOURCE[0]}")/../install.sh"
@@ -10,7 +10,7 @@ need_apt gdb
 
 specimen=${1:-}
 if [[ -z $specimen ]]; then
-  "$WEFT_ROOT/run" bazel build --noshow_progress //tools/gdb:specimen
+  "$WEFT_ROOT/run" bazel build --noshow_progress //tools/gdb:{simulated,specimen}
   specimen=$("$WEFT_ROOT/run" bazel info bazel-bin)/tools/gdb/specimen
 fi
 commands=$WEFT_ROOT/tools/gdb/weft.py
@@ -76,5 +76,18 @@ truncate -s 1M "$scratch/hole"
 if (($(du -k "$scratch/hole" | cut -f1) < 1024)); then
   kibibytes=$(du -k "$scratch/core" | cut -f1)
   ((kibibytes < 400 * 1024)) || fail "the core file takes $kibibytes KiB"
+fi
+
+if (($# == 0)); then
+  mode=simulation
+  specimen=${specimen%/*}/simulated
+  "$specimen" >"$scratch/log"
+  "$specimen" | cmp -s - "$scratch/log" || fail "another process reported otherwise"
+  replay=$(grep -o 'WEFT_SIM_REPLAY=.*' "$scratch/log") || fail "the race was not found"
+  # The pause at a breakpoint outlasts the simulation's patience.
+  debug -ex "set environment $replay" -ex 'break leave_early' -ex 'break weft_sim_failed' -ex run \
+    -ex 'shell sleep 1' -ex continue -ex backtrace -ex continue
+  expect "weft_sim_failed.*\n$frames#.*leave_early.*simulated.cc:\\d+"
+  expect 'has met a fatal error: WaitGroup counter is negative'
 fi
 echo "the gdb commands work"

@@ -1,0 +1,180 @@
+#include "weft/sim/supervisor.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+#include <unwind.h>
+
+#include <exception>
+#include <fstream>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "absl/strings/str_cat.h"
+#include "weft/base/clock.h"
+#include "weft/base/fatal.h"
+#include "weft/base/lock.h"
+#include "weft/base/os/proc_fs.h"
+#include "weft/runtime/goroutine/backtrace.h"
+#include "weft/runtime/goroutine/failures.h"
+#include "weft/runtime/goroutine/sanitizer_hooks.h"
+#include "weft/sim/run.h"
+
+namespace weft::internal::simulation {
+namespace {
+
+using Current = ThreadLocal<Supervisor, Supervisor*>;
+
+constexpr int kAlarm = SIGURG;  // Debuggers pass it on in silence.
+
+// Patience is counted in looks, so a process that was stopped for a while loses only one.
+constexpr int kLooks = 20;
+constexpr std::chrono::milliseconds kBetweenSignals(2);
+constexpr int kMostSignals = 2500;
+
+constinit Lock terminate_lock;
+constinit int terminate_users = 0;
+constinit std::terminate_handler earlier_terminate = nullptr;
+
+[[noreturn]] void on_terminate() {
+  if (Run* const run = Run::current(); run != nullptr && run->running() != nullptr) {
+    if (std::current_exception()) {
+      report_exception(run->running(), "fatal: std::terminate after an exception in ");
+    }
+    fatal("std::terminate was called");  // The first last words count.
+  }
+  earlier_terminate();
+  std::abort();
+}
+
+sigset_t own_mask() {
+  sigset_t mask;
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  return mask;
+}
+
+bool is_traced() {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with("TracerPid:")) return !line.ends_with("\t0");
+  }
+  return false;
+}
+
+// In a signal handler: whether it has interrupted the allocator.
+bool is_inside_malloc() {
+  struct Search {
+    int frames_left = 24;
+    bool found = false;
+  } search;
+  const auto visit = [](_Unwind_Context* frame, void* erased) {
+    Search& search = *static_cast<Search*>(erased);
+    Dl_info info{};
+    dladdr(reinterpret_cast<void*>(_Unwind_GetIP(frame)), &info);
+    const std::string_view name = info.dli_sname != nullptr ? info.dli_sname : "";
+    search.found = name.ends_with("alloc") || name.ends_with("free") || name.ends_with("memalign");
+    return search.found || --search.frames_left == 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
+  };
+  _Unwind_Backtrace(visit, &search);
+  return search.found;
+}
+
+}  // namespace
+
+Supervisor::TerminateHandler::TerminateHandler() {
+  const std::lock_guard guard(terminate_lock);
+  if (terminate_users++ == 0) earlier_terminate = std::set_terminate(on_terminate);
+}
+
+Supervisor::TerminateHandler::~TerminateHandler() {
+  const std::lock_guard guard(terminate_lock);
+  if (--terminate_users == 0) std::set_terminate(earlier_terminate);
+}
+
+Supervisor::Supervisor(std::chrono::milliseconds patience, bool spares_debugger)
+    : patience_(patience),
+      spares_debugger_(spares_debugger),
+      supervised_id_(gettid()),
+      mask_before_(own_mask()),
+      signal_memory_(std::make_unique_for_overwrite<SignalStack::Memory>()),
+      signal_stack_(*signal_memory_, kAlarm),
+      fault_handler_(SIGSEGV, on_fault),
+      alarm_handler_(kAlarm, on_alarm),
+      watchdog_([this] { watch(); }) {
+  Current::set(this);
+}
+
+Supervisor::~Supervisor() {
+  // Unmodelled: no model runs a simulation. Every one would hang here without it.
+  done_.post();
+  watchdog_.join();
+  Current::set(nullptr);
+  pthread_sigmask(SIG_SETMASK, &mask_before_, nullptr);
+}
+
+// The handler never returned, to unblock signals or to clear its frames' red zones.
+void Supervisor::recover() {
+  pthread_sigmask(SIG_SETMASK, &mask_before_, nullptr);
+  unblock_signal(SIGSEGV);
+  unblock_signal(kAlarm);
+  if (under_asan()) __asan_unpoison_memory_region(signal_memory_->data(), signal_memory_->size());
+}
+
+bool Supervisor::on_fault(const siginfo_t& info) {
+  if (info.si_code <= 0) return false;  // Somebody sent it.
+  end_walk_at_fault();
+  Run* const run = Run::current();
+  const Goroutine* const goroutine = run != nullptr ? run->running() : nullptr;
+  if (goroutine == nullptr) return false;
+  if (!is_in_guard(*goroutine, info.si_addr)) {
+    Message message;
+    goroutine->describe(message);
+    message.append(" has crashed in a simulation. The same seed will crash there again");
+    message.print();
+    return false;
+  }
+  is_inside_malloc() ? run->step_aside() : run->note_signal_handler();
+  die_of_overflow(*goroutine, run->pool().limit_of(goroutine->stack_class));
+}
+
+bool Supervisor::on_alarm(const siginfo_t& info) {
+  const Supervisor* const self = Current::get();
+  if (self == nullptr || info.si_code != SI_TKILL) return false;
+  const std::uint64_t step = self->ticks_.load(relaxed);
+  if (step % 2 == 0 || step != self->overdue_.load(relaxed) || is_inside_malloc()) return true;
+
+  Run& run = *Run::current();
+  run.note_signal_handler();
+  run.fail_in_step(
+      Cause::kUncontrolled,
+      absl::StrCat(self->blocked_.load(relaxed) ? "has blocked its thread" : "has looped", " for ",
+                   self->patience_.count(),
+                   " ms with no weft call. In a simulation no other goroutine runs meanwhile, and "
+                   "time stands still. If it is only slow, raise Options::patience"));
+}
+
+void Supervisor::watch() {
+  pthread_setname_np(pthread_self(), "weft-sim-watch");
+  std::uint64_t step = 0;
+  int looks = 0;
+  while (!done_.wait_until(deadline_after(Duration(patience_) / kLooks))) {
+    const std::uint64_t seen = ticks_.load(relaxed);
+    looks = std::exchange(step, seen) == seen && seen % 2 != 0 ? looks + 1 : 0;
+    if (looks == kLooks && !(spares_debugger_ && is_traced())) interrupt_step(step);
+  }
+}
+
+void Supervisor::interrupt_step(std::uint64_t step) {
+  blocked_.store(thread_state_letter(supervised_id_) == 'S', relaxed);
+  overdue_.store(step, relaxed);
+  for (int sent = 0; ticks_.load(relaxed) == step; ++sent) {
+    // ThreadSanitizer holds a signal back until the next atomic operation or library call.
+    check(sent < kMostSignals,
+          "a simulated goroutine has blocked its thread or looped with no weft call, and cannot be "
+          "interrupted");
+    pthread_kill(supervised_, kAlarm);
+    std::this_thread::sleep_for(kBetweenSignals);
+  }
+}
+
+}  // namespace weft::internal::simulation

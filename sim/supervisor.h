@@ -1,0 +1,73 @@
+// Takes a simulation's thread back from a goroutine that would never give it up: one that overflows
+// its stack, calls std::terminate, or blocks or loops with no weft call.
+//
+// For the last, a thread watches the steps, and sends a signal to one that takes too long. The
+// handler switches away from the goroutine for good. That would be fatal inside malloc, whose lock
+// would stay taken, so there it waits for the next signal.
+
+#ifndef WEFT_SIM_SUPERVISOR_H_
+#define WEFT_SIM_SUPERVISOR_H_
+
+#include <pthread.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdint>
+#include <memory>
+#include <thread>
+
+#include "weft/base/atomic.h"
+#include "weft/base/event.h"
+#include "weft/base/os/signals.h"
+
+namespace weft::internal::simulation {
+
+// For the thread that makes it. Only that thread calls it.
+class Supervisor {
+ public:
+  // With `spares_debugger`, a step may take any time while the process is traced.
+  Supervisor(std::chrono::milliseconds patience, bool spares_debugger);
+  ~Supervisor();
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+
+  // At the beginning of each step, and at its end.
+  void tick() { ticks_.store(ticks_.load(relaxed) + 1, relaxed); }
+
+  // After a step that ended in a signal handler.
+  void recover();
+
+ private:
+  class TerminateHandler {
+   public:
+    TerminateHandler();
+    ~TerminateHandler();
+  };
+
+  static bool on_fault(const siginfo_t& info);
+  static bool on_alarm(const siginfo_t& info);
+  void watch();
+  void interrupt_step(std::uint64_t step);
+
+  const std::chrono::milliseconds patience_;
+  const bool spares_debugger_;
+  const pthread_t supervised_ = pthread_self();
+  const int supervised_id_;
+  const sigset_t mask_before_;
+
+  const std::unique_ptr<SignalStack::Memory> signal_memory_;
+  const SignalStack signal_stack_;
+  const SignalHandler fault_handler_;
+  const SignalHandler alarm_handler_;
+  const TerminateHandler terminate_handler_;
+
+  Atomic<std::uint64_t> ticks_ = 0;    // Odd during a step.
+  Atomic<std::uint64_t> overdue_ = 0;  // The value at which they have stood for too long.
+  Atomic<bool> blocked_ = false;       // Whether the thread then slept.
+  internal::Event done_;
+  std::thread watchdog_;
+};
+
+}  // namespace weft::internal::simulation
+
+#endif  // WEFT_SIM_SUPERVISOR_H_
