@@ -2,20 +2,13 @@
 //
 // Exits with 0, or 1 if it could not listen or had to cut connections off, or 2 for bad flags.
 
-#include <array>
-#include <chrono>
-#include <cstddef>
 #include <iostream>
-#include <stop_token>
-#include <string>
-#include <string_view>
-#include <utility>
 
 #include "absl/flags/flag.h"
 #include "absl/flags/parse.h"
 #include "absl/flags/usage.h"
 #include "absl/time/time.h"
-#include "weft/weft.h"
+#include "weft/examples/tcp_proxy/relay.h"
 
 ABSL_FLAG(std::string, listen, "127.0.0.1:8000", "The address to serve.");
 ABSL_FLAG(std::string, upstream, "", "The address to connect each client to. Required.");
@@ -27,98 +20,33 @@ ABSL_FLAG(absl::Duration, drain_timeout, absl::Seconds(30),
 
 namespace {
 
-using std::chrono_literals::operator""ms;
-using weft::net::Conn;
-
-void report(const absl::Status& status) {
-  if (absl::IsCancelled(status)) return;  // Our own doing.
+int report(const absl::Status& status) {
+  if (status.ok() || absl::IsCancelled(status)) return 0;  // Our own doing.
   std::cerr << "tcp_proxy: " + std::string(status.message()) + "\n";
-}
-
-weft::TimePoint idle_deadline() {
-  return std::chrono::steady_clock::now() +
-         absl::ToChronoNanoseconds(absl::GetFlag(FLAGS_idle_timeout));
-}
-
-// The deadlines also reach the calls on which the opposite direction is waiting.
-void note_activity(const Conn& one, const Conn& other) {
-  const weft::TimePoint deadline = idle_deadline();
-  one.set_deadline(deadline);
-  other.set_deadline(deadline);
-}
-
-// Copies a stream, and then its end.
-absl::Status copy(const Conn& from, const Conn& to, const std::stop_token& stop) {
-  std::array<char, 16 << 10> buffer;  // NOLINT(*-member-init): untouched stack costs no memory.
-  std::string_view unsent;
-  while (true) {
-    note_activity(from, to);
-    if (unsent.empty()) {
-      const absl::StatusOr<std::size_t> count = from.read(buffer, stop);
-      if (!count.ok()) return count.status();
-      if (*count == 0) return to.close_write();
-      unsent = {buffer.data(), *count};
-    } else {
-      const absl::StatusOr<std::size_t> count = to.write_some(unsent, stop);
-      if (!count.ok()) return count.status();
-      unsent.remove_prefix(*count);
-    }
-  }
-}
-
-void relay(const Conn& client, const std::stop_token& stop) {
-  const absl::StatusOr<Conn> upstream =
-      weft::net::dial(absl::GetFlag(FLAGS_upstream), idle_deadline(), stop);
-  if (!upstream.ok()) return report(upstream.status());
-
-  weft::TaskGroup directions({.parent = stop});
-  const auto pump = [&](const Conn& from, const Conn& to) {
-    const absl::Status status = copy(from, to, directions.stop_token());
-    if (status.ok()) return;
-    report(status);
-    directions.request_stop();
-  };
-  directions.go([&] { pump(client, *upstream); });
-  pump(*upstream, client);
-  directions.wait();
+  return 1;
 }
 
 int run_proxy() {
   const weft::net::SignalWatch signals({SIGINT, SIGTERM});
-  const absl::StatusOr<weft::net::Listener> listener =
-      weft::net::listen(absl::GetFlag(FLAGS_listen));
-  if (!listener.ok()) {
-    report(listener.status());
-    return 1;
-  }
+  const auto listener = weft::net::listen(absl::GetFlag(FLAGS_listen));
+  if (!listener.ok()) return report(listener.status());
   std::cout << "listening on " << listener->address() << std::endl;
-
-  weft::Semaphore vacancies(absl::GetFlag(FLAGS_max_connections));
-  weft::TaskGroup connections;
-  {
-    weft::TaskGroup acceptor;
-    acceptor.go([&](const std::stop_token& stop) {
-      while (!stop.stop_requested() && vacancies.acquire(stop)) {
-        absl::StatusOr<Conn> client = listener->accept(stop);
-        if (!client.ok()) {
-          report(client.status());
-          vacancies.release();
-          weft::sleep_for(100ms, stop);
-          continue;
-        }
-        connections.go([&, client = *std::move(client)](const std::stop_token& cut_off) {
-          relay(client, cut_off);
-          vacancies.release();
-        });
-      }
-    });
+  const weft::Future<void> announcer = weft::async([&] {
     signals.chan().recv();
-  }
-  listener->close();
-  std::cout << "draining" << std::endl;
-  if (connections.wait_for(absl::ToChronoNanoseconds(absl::GetFlag(FLAGS_drain_timeout)))) return 0;
-  report(absl::DeadlineExceededError("cutting off the connections that are still open"));
-  return 1;
+    listener->close();
+    std::cout << "draining" << std::endl;
+  });
+
+  const auto handler = [](weft::net::Conn client, const std::stop_token& stop) {
+    const auto idle = absl::ToChronoNanoseconds(absl::GetFlag(FLAGS_idle_timeout));
+    report(proxy_example::relay(client, absl::GetFlag(FLAGS_upstream), idle, stop));
+  };
+  const weft::net::ServeOptions options{
+      .stop = signals.token(),
+      .max_connections = absl::GetFlag(FLAGS_max_connections),
+      .drain = absl::ToChronoNanoseconds(absl::GetFlag(FLAGS_drain_timeout))};
+  if (weft::net::serve(*listener, options, handler)) return 0;
+  return report(absl::DeadlineExceededError("cut off the connections that were still open"));
 }
 
 }  // namespace

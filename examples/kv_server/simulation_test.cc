@@ -1,0 +1,154 @@
+// The server as it ships, under many schedules and on a network that misbehaves.
+
+#include <string>
+
+#include "weft/examples/kv_server/session.h"
+#include "weft/sim/test_support.h"
+
+namespace weft::sim {
+namespace {
+
+constexpr Options kSlow = {.runs = kSomeRuns, .network = {.delay = 10ms, .short_writes = 0.3}};
+constexpr Duration kDrain = 5s;
+
+class Server {
+ public:
+  ~Server() { stop.request_stop(); }
+
+  const std::shared_ptr<kv_example::Store> store = std::make_shared<kv_example::Store>();
+  const net::Listener listener = net::listen(":6380").value();
+  std::stop_source stop;
+  Future<bool> drained = async([this] {
+    const net::ServeOptions options{
+        .stop = stop.get_token(), .drain = kDrain, .on_error = std::rethrow_exception};
+    return net::serve(
+        listener, options, [&](const net::Conn& conn, const std::stop_token& cut_off) {
+          kv_example::Session(*store, conn, /*most_request_bytes=*/100'000, options.stop, cut_off)
+              .run();
+        });
+  });
+};
+
+struct Client {
+  void send(std::string_view request) const { require(conn.write(request).ok(), "a write failed"); }
+  void expect(std::string_view answer) {
+    EXPECT_EQ(reader.read_exactly(answer.size()).value(), answer);
+  }
+  void ask(std::string_view request, std::string_view answer) { send(request), expect(answer); }
+
+  const net::Conn conn = net::dial("localhost:6380").value();
+  net::Reader reader{conn};
+};
+
+WEFT_SIM_TEST(KvServer, AnswersAPipelineInOrderUntilItIsMalformed, kSlow) {
+  const Server server;
+  Client client;
+  client.ask(
+      "*3\r\n$3\r\nset\r\n$1\r\nk\r\n$4\r\na\r\nb\r\nGET k\r\n\r\nLPOP k\r\nDEL k\r\nGET k\r\n"
+      "*1\r\n$x\r\nPING\r\n",
+      "+OK\r\n$4\r\na\r\nb\r\n-WRONGTYPE the key holds another kind of value\r\n:1\r\n$-1\r\n"
+      "-ERR Protocol error: the request is malformed\r\n");
+  EXPECT_TRUE(absl::IsOutOfRange(client.reader.peek(1).status()));
+  Client().ask("*2\r\n$3\r\nGET\r\n$100001\r\n",
+               "-ERR Protocol error: the request is too large\r\n");
+}
+
+WEFT_SIM_TEST(KvServer, AKeyExpiresUnlessItIsSetAgainAsItDoes, {.runs = kSomeRuns}) {
+  const Server server;
+  Client client;
+  client.ask("SET gone v EX 3600\r\nSET kept v PX 1000\r\n", "+OK\r\n+OK\r\n");
+  sleep_for(1s);
+  client.ask("GET kept\r\nSET kept w\r\n", "$-1\r\n+OK\r\n");
+  sleep_for(24h);
+  EXPECT_EQ(server.store->values.size(), 1U);
+  client.ask("GET kept\r\n", "$1\r\nw\r\n");
+}
+
+// The push comes just as both time out.
+WEFT_SIM_TEST(KvServer, AnItemGoesToOneBlockedClientOrStays, {.runs = kSomeRuns}) {
+  const Server server;
+  int taken = 0;
+  const auto pop = [&] {
+    Client client;
+    client.send("BLPOP other jobs 1\r\n");
+    if (client.reader.read_until('\n', 9).value() == "*-1\r\n") return;
+    client.expect("$4\r\njobs\r\n$1\r\nx\r\n");
+    ++taken;
+  };
+  Client pusher;
+  {
+    const std::array poppers{async(pop), async(pop)};
+    sleep_for(1s);
+    pusher.ask("RPUSH jobs x\r\n", ":1\r\n");
+  }
+  EXPECT_LE(taken, 1);
+  pusher.ask("LPOP jobs\r\n", taken == 0 ? "$1\r\nx\r\n" : "$-1\r\n");
+}
+
+WEFT_SIM_TEST(KvServer, AClientThatLeavesWhileBlockedTakesNothing, kSlow) {
+  const Server server;
+  Client().send("BLPOP jobs 0\r\nPING\r\n");
+  sleep_for(1min);
+  Client().ask("LPUSH jobs x\r\nLPOP jobs\r\n", ":1\r\n$1\r\nx\r\n");
+  EXPECT_TRUE(server.store->blocked.empty());
+}
+
+WEFT_SIM_TEST(KvServer, SubscribersGetEachMessageInOrder, kSlow) {
+  const Server server;
+  std::array<Client, 2> readers;
+  for (Client& reader : readers)
+    reader.ask("SUBSCRIBE n\r\n", "*3\r\n$9\r\nsubscribe\r\n$1\r\nn\r\n:1\r\n");
+  Client().ask("PUBLISH n a\r\nPUBLISH m b\r\nPUBLISH n c\r\n", ":2\r\n:0\r\n:2\r\n");
+  for (Client& reader : readers) {
+    for (const std::string text : {"a", "c"}) {
+      reader.expect("*3\r\n$7\r\nmessage\r\n$1\r\nn\r\n$1\r\n" + text + "\r\n");
+    }
+  }
+}
+
+WEFT_SIM_TEST(KvServer, ASubscriberThatReadsNothingIsDroppedAndHoldsNobodyUp, {.runs = 2}) {
+  const Server server;
+  Client deaf;
+  deaf.ask("SUBSCRIBE n\r\n", "*3\r\n");
+  Client publisher;
+  for (int count = 0; !server.store->subscribers.empty(); ++count) {
+    ASSERT_LT(count, 5000);
+    publisher.send("PUBLISH n " + std::string(1000, 'x') + "\r\n");
+    publisher.reader.read_until('\n', 9).value();
+  }
+}
+
+WEFT_SIM_TEST(KvServer, TheEndIsPromptForMostAndBoundedForAClientThatReadsNothing, {.runs = 20}) {
+  for (const bool with_deaf_client : {false, true}) {
+    Server server;
+    std::array<Client, 4> clients;
+    clients[0].send("BLPOP jobs 0\r\n");
+    clients[1].send("SUBSCRIBE n\r\n");
+    clients[2].ask("SET k " + std::string(90'000, 'x') + "\r\n", "+OK\r\n");
+    if (with_deaf_client) clients[2].send("GET k\r\nGET k\r\nGET k\r\nGET k\r\n");
+    sleep_for(1s);
+    const TimePoint start = now();
+    server.stop.request_stop();
+    EXPECT_EQ(server.drained.get(), !with_deaf_client);
+    EXPECT_LE(now() - start, with_deaf_client ? kDrain : 1s);
+    clients[0].expect("*-1\r\n");
+  }
+}
+
+WEFT_SIM_TEST(KvServer, ResetsLeaveNoClientBehind,
+              {.runs = kSomeRuns, .network = {.delay = 10ms, .short_writes = 0.3, .resets = 0.1}}) {
+  const Server server;
+  const std::array requests{"SUBSCRIBE n\r\n", "BLPOP jobs 0\r\n",
+                            "PUBLISH n x\r\nRPUSH jobs y\r\n"};
+  parallel_for(0U, requests.size(), [&](std::size_t i) {
+    const Client client;
+    client.conn.write(requests.at(i)).IgnoreError();
+    sleep_for(20ms);
+  });
+  sleep_for(1s);
+  EXPECT_TRUE(server.store->subscribers.empty() && server.store->blocked.empty());
+  EXPECT_EQ(stats().goroutines, 2U);
+}
+
+}  // namespace
+}  // namespace weft::sim
