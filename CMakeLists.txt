@@ -38,6 +38,7 @@ if(TARGET absl::base)
   )
   target_link_libraries(weft_weft PUBLIC
     weft::base
+    absl::cord
     absl::function_ref
     absl::status
     absl::statusor
@@ -47,6 +48,22 @@ if(TARGET absl::base)
   # Without it, a frame that is larger than a stack's guard could step over the guard.
   target_compile_options(weft_weft PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-fstack-clash-protection>)
   set_target_properties(weft_weft PROPERTIES OUTPUT_NAME weft)
+
+  weft_library(sim FOLDERS sim)
+  target_link_libraries(weft_sim PUBLIC weft::weft absl::time)
+  target_link_options(weft_sim PUBLIC -ldl)
+  set_source_files_properties(sim/libc_hooks.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+
+  # Nothing else needs OpenSSL.
+  if(NOT TARGET OpenSSL::SSL)
+    find_package(OpenSSL 3 QUIET)
+  endif()
+  if(TARGET OpenSSL::SSL)
+    weft_library(tls FOLDERS tls)
+    target_link_libraries(weft_tls PUBLIC weft::weft OpenSSL::SSL)
+  else()
+    message(STATUS "weft: OpenSSL 3 was not found, so there is no weft::tls.")
+  endif()
 else()
   message(STATUS "weft: Abseil was not found, so there is no weft::weft. The components need none.")
 endif()

@@ -8,7 +8,7 @@ function(weft_describe)
     get_property(name TARGET ${target} PROPERTY EXPORT_NAME)
     get_property(files TARGET ${target} PROPERTY SOURCES)
     get_property(libraries TARGET ${target} PROPERTY LINK_LIBRARIES)
-    list(FILTER libraries EXCLUDE REGEX "^weft::")
+    list(FILTER libraries EXCLUDE REGEX "^(weft|OpenSSL)::")  # Bazel names OpenSSL by flags.
     set(parts ${files} ${libraries})
     list(TRANSFORM parts PREPEND "${name} ")
     list(APPEND facts "target ${name}" ${parts})

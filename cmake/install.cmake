@@ -6,10 +6,11 @@ set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/weft")
 
 get_directory_property(targets BUILDSYSTEM_TARGETS)
 foreach(target IN LISTS targets)
-  # The runtime is exported apart, so that the rest can be found where Abseil cannot.
-  if(target STREQUAL "weft_weft")
+  # These are exported apart, so that the rest can be found where Abseil or OpenSSL cannot.
+  if(target MATCHES "^weft_(weft|sim)$")
     install(TARGETS ${target} EXPORT weft-runtime)
-    install(EXPORT weft-runtime NAMESPACE weft:: DESTINATION "${package_dir}")
+  elseif(target STREQUAL "weft_tls")
+    install(TARGETS ${target} EXPORT weft-tls)
   else()
     install(TARGETS ${target} EXPORT weft-components)
   endif()
@@ -22,6 +23,12 @@ foreach(target IN LISTS targets)
   endforeach()
 endforeach()
 install(EXPORT weft-components NAMESPACE weft:: DESTINATION "${package_dir}")
+if(TARGET weft_weft)
+  install(EXPORT weft-runtime NAMESPACE weft:: DESTINATION "${package_dir}")
+endif()
+if(TARGET weft_tls)
+  install(EXPORT weft-tls NAMESPACE weft:: DESTINATION "${package_dir}")
+endif()
 
 # weft_threads_test() builds the checker in the project that calls it.
 set(weft_headers "${CMAKE_INSTALL_INCLUDEDIR}/weft")

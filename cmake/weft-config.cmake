@@ -1,5 +1,5 @@
 # find_package(weft [COMPONENTS name...]) defines weft::<name> for every library that can be used.
-# All but weft::weft always can. Name `weft` as a component to be told why it cannot.
+# All but weft::weft, weft::sim and weft::tls always can. Name one as a component to be told why not.
 
 include("${CMAKE_CURRENT_LIST_DIR}/weft-components.cmake")
 
@@ -19,15 +19,32 @@ if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/weft-runtime.cmake")
   endif()
 endif()
 
+set(_weft_no_tls "${_weft_no_runtime}")
+if(TARGET weft::weft)
+  set(_weft_no_tls "weft was built without OpenSSL 3")
+  if(EXISTS "${CMAKE_CURRENT_LIST_DIR}/weft-tls.cmake")
+    set(_weft_no_tls "OpenSSL 3 was not found")
+    if(NOT TARGET OpenSSL::SSL)
+      find_package(OpenSSL 3 QUIET)
+    endif()
+    if(TARGET OpenSSL::SSL)
+      include("${CMAKE_CURRENT_LIST_DIR}/weft-tls.cmake")
+    endif()
+  endif()
+endif()
+
 foreach(_weft_name IN LISTS weft_FIND_COMPONENTS)
   if(TARGET weft::${_weft_name})
     set(weft_${_weft_name}_FOUND TRUE)
   elseif(weft_FIND_REQUIRED_${_weft_name})
     set(weft_FOUND FALSE)
     set(weft_NOT_FOUND_MESSAGE "there is no weft::${_weft_name}")
-    if(_weft_name STREQUAL "weft")
+    if(_weft_name MATCHES "^(weft|sim)$")
       string(APPEND weft_NOT_FOUND_MESSAGE ", because ${_weft_no_runtime}")
+    elseif(_weft_name STREQUAL "tls")
+      string(APPEND weft_NOT_FOUND_MESSAGE ", because ${_weft_no_tls}")
     endif()
   endif()
 endforeach()
 unset(_weft_no_runtime)
+unset(_weft_no_tls)

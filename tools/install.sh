@@ -3,6 +3,7 @@
 #
 #   need_apt PACKAGE...     Debian packages
 #   need_conda NAME SPEC    a conda-forge package, in $WEFT_CACHE/NAME, which provides bin/NAME
+#   need_tool NAME PACKAGE  a program on PATH, from that package of conda-forge or else of Debian
 #   need_go                 Go 1.26 or later, on PATH
 #   need_buildifier         buildifier, on PATH
 #   need_bazel              sets the array BAZEL to a command that builds this repository
@@ -81,6 +82,16 @@ need_go() {
     return 0
   fi
   need_conda go go-nocgo=1.26 && export PATH=$WEFT_CACHE/go/bin:$PATH
+}
+
+# Debian's packages of servers come second, since they start a service.
+need_tool() {
+  has_command "$1" && return 0
+  if is_cached "$1" || has_command micromamba; then
+    need_conda "$1" "$2" && export PATH=$PATH:$WEFT_CACHE/$1/bin
+  else
+    need_apt "$2"
+  fi
 }
 
 need_buildifier() {

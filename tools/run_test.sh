@@ -89,6 +89,7 @@ test_only_what_is_missing_is_installed() {
   fake_bazel bazel 7.4.0
   fake g++ :
   echo -n ' libabsl-dev libbenchmark-dev libgtest-dev curl libhttp-parser-dev wrk' \
+    libssl-dev openssl redis-tools \
     lib{atomic-queue,boost,concurrentqueue,readerwriterqueue,xenium}-dev >"$machine/packages"
   run 0 test
   expect err 'installing with apt: relacy-dev$'

@@ -41,7 +41,7 @@ use_project_of() {
   local file
   components=()
   for file in "$1"/tools/consumers/project/*; do
-    [[ $file != *.cc || ${file##*/} =~ ^(hidden|host|migrate|runtime)\. ]] ||
+    [[ $file != *.cc || ${file##*/} =~ ^(hidden|host|migrate|runtime|secure|simulated)\. ]] ||
       components+=("$(basename "$file" .cc)")
     cmp -s "$file" "$project/${file##*/}" || cat "$file" >"$project/${file##*/}"
   done

@@ -19,6 +19,6 @@ for_each_release() {
 
 # public_headers TREE: those that gather others for users, or declare a name outside weft::internal.
 public_headers() {
-  (cd "$1" && grep -lE '^namespace weft(::net)? \{|IWYU pragma: begin_exports' ./*.h ./*/*.h) |
+  (cd "$1" && grep -lE '^namespace weft(::(net|sim|tls))? \{|IWYU pragma: begin_exports' ./*.h ./*/*.h) |
     cut -c3- | grep -vE '^(bazel-|bench/|examples/|verification/)|test'
 }

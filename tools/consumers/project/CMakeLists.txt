@@ -34,6 +34,8 @@ consumer(hidden "hides;weft::queues" -DAS_PROGRAM)
 
 if(TARGET weft::weft)
   consumer(runtime weft::weft)
+  consumer(secure weft::tls)
+  consumer(simulated weft::sim)
 
   add_library(plugin SHARED migrate.cc)
   target_link_libraries(plugin PRIVATE weft::weft)
