@@ -47,6 +47,15 @@ TEST_F(KvServer, WakesABlockedClientAndASubscriberAndEndsWithOneOpen) {
   EXPECT_EQ(subscriber.read(), "message\nnews\nhello\n");
 }
 
+TEST_F(KvServer, TakesRedisClisPipeMode) {
+  std::vector<std::string> words = command("redis-cli", {"--pipe"});
+  words.insert(words.begin(), {"sh", "-c", R"(printf 'SET a 1\r\nSET b 2\r\n' | "$@")", "sh"});
+  Process pipe(words);
+  EXPECT_TRUE(pipe.read().ends_with("errors: 0, replies: 2\n"));
+  EXPECT_EQ(pipe.wait(), 0);
+  EXPECT_EQ(cli({"del", "a", "b", "c"}), "2");
+}
+
 TEST_F(KvServer, TakesRedisBenchmarksPipelines) {
   Process load(
       command("redis-benchmark", {"-q", "-n", "2000", "-P", "10", "-t", "ping,set,get,lpush"}));

@@ -1,5 +1,4 @@
-// A key-value server for Redis's clients. On SIGINT or SIGTERM it answers what it has read, and
-// ends.
+// A key-value server for Redis's clients. SIGINT or SIGTERM ends it, after answers to what it read.
 
 #include <iostream>
 
@@ -9,10 +8,8 @@
 #include "weft/examples/kv_server/session.h"
 
 ABSL_FLAG(std::string, listen, "127.0.0.1:6380", "The address to serve.");
-ABSL_FLAG(std::uint32_t, max_request_bytes, 1 << 20,
-          "The limit on a request's arguments together.");
-ABSL_FLAG(std::uint16_t, max_clients, 10'000,
-          "Those beyond wait in the listener's queue. 0: no limit.");
+ABSL_FLAG(std::uint32_t, max_request_bytes, 1 << 20, "The limit on a request's arguments.");
+ABSL_FLAG(std::uint16_t, max_clients, 10'000, "Those beyond this wait. 0: no limit.");
 ABSL_FLAG(absl::Duration, drain_timeout, absl::Seconds(5), "The time that clients get at the end.");
 
 int main(int argc, char** argv) {

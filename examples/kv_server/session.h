@@ -1,12 +1,10 @@
-// One client of the key-value server, in Redis's protocol, RESP2.
+// One client of the key-value server, in Redis's protocol, RESP2. Whatever ends the connection is
+// thrown, as StatusOr::value() throws it, and run() catches it.
 
 #ifndef WEFT_EXAMPLES_KV_SERVER_SESSION_H_
 #define WEFT_EXAMPLES_KV_SERVER_SESSION_H_
 
-#include <set>
-#include <span>
-#include <vector>
-
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -17,251 +15,224 @@ namespace kv_example {
 
 class Session {
  public:
-  // From `closing` on it takes no more input, and from `cut_off` on it sends no more answers.
-  Session(Store& store, const weft::net::Conn& conn, std::size_t most_request_bytes,
+  // A request's arguments may have `limit` bytes together. From `closing` on it takes no more
+  // input, and from `cut_off` on it sends no more answers.
+  Session(Store& store, const weft::net::Conn& conn, std::size_t limit,
           const std::stop_token& closing, const std::stop_token& cut_off)
-      : store_(store),
-        inbox_{conn},
-        limit_(most_request_bytes),
-        closing_(closing),
-        cut_off_(cut_off) {}
-
-  ~Session() {
-    const std::lock_guard guard(store_.mutex);
-    for (const std::string& channel : channels_) forget(store_.subscribers, channel);
-  }
+      : store_(store), conn_(conn), limit_(limit), closing_(closing), cut_off_(cut_off) {}
 
   void run() {
-    absl::Status status;
-    while (status.ok() && (status = read_request()).ok()) {
-      if (!args_.empty()) status = execute();
-      if (status.ok() && out_.size() > 64 << 10) status = flush();
+    try {
+      const absl::Cleanup leave = [&] { store_.leave(inbox_); };
+      while (true) {
+        read_request();
+        if (!args_.empty()) execute();
+        if (out_.size() > 64 << 10) flush();
+      }
+    } catch (const absl::BadStatusOrAccess& end) {
+      const absl::Status& why = end.status();
+      if (absl::IsResourceExhausted(why)) error("Protocol error: the request is too large");
+      if (absl::IsInvalidArgument(why)) error("Protocol error: the request is malformed");
     }
-    if (absl::IsResourceExhausted(status))
-      out_ += "-ERR Protocol error: the request is too large\r\n";
-    if (absl::IsInvalidArgument(status))
-      out_ += "-ERR Protocol error: the request is malformed\r\n";
     // To close with input unread would reset the connection, and might cost the client our answers.
-    if (!flush().ok() || !inbox_.conn.close_write().ok()) return;
+    if (!conn_.write(out_, cut_off_).ok() || !conn_.close_write().ok()) return;
     const weft::Timeout linger(std::chrono::milliseconds(200), cut_off_);
-    for (weft::net::Reader rest(inbox_.conn);
-         !rest.read_some(linger.token()).value_or("").empty();) {
-    }
+    weft::net::Reader rest(conn_);
+    while (!rest.read_some(linger.token()).value_or("").empty()) continue;
   }
 
-  // For the reader. Answers go out only when it has to ask, so a pipeline's take one write.
+  // For the reader. Answers go out only when it has to ask, so a pipeline's take one write. So do
+  // all the messages that have gathered for a subscriber.
   absl::StatusOr<std::size_t> read(std::span<char> buffer, const std::stop_token& /*stop*/) {
-    absl::Status status = flush();
-    for (bool more = !channels_.empty(); more && status.ok(); status = flush()) {
-      more = weft::select(
-          weft::on_recv(inbox_.messages,
-                        [&](auto&& message) { return !(out_ = *message.value()).empty(); }),
-          weft::net::on_readable(inbox_.conn, [] { return false; }),
-          weft::on_stop(closing_, [] { return false; }));
+    flush();
+    for (bool listening = subscribed(); listening;) {
+      listening = wait(closing_) == kBell;
+      std::string messages;
+      std::lock_guard(store_.mutex), messages.swap(inbox_.messages);
+      check(conn_.write(messages, cut_off_));
     }
-    return status.ok() ? inbox_.conn.read(buffer, closing_) : status;
+    return conn_.read(buffer, closing_);
   }
 
  private:
+  enum Event { kInput, kBell, kStop };
+  static constexpr std::size_t kMostArgs = 1024;
+  static constexpr double kLongestSeconds = 1e9;
   static constexpr const char* kNil = "$-1\r\n";
   static constexpr const char* kWrongType = "-WRONGTYPE the key holds another kind of value\r\n";
-  static constexpr double kLongestSeconds = 1e9;
 
+  static void check(const absl::Status& status) {
+    if (!status.ok()) throw absl::BadStatusOrAccess(status);
+  }
   static std::string bulk(const std::string& text) {
     return absl::StrCat("$", text.size(), "\r\n", text, "\r\n");
   }
-  static std::string integer(std::size_t number) { return absl::StrCat(":", number, "\r\n"); }
   static weft::TimePoint after(double seconds) {
     return weft::TimePoint::clock::now() + weft::Duration(static_cast<std::int64_t>(seconds * 1e9));
   }
 
-  absl::Status flush() {
-    const absl::Status status = out_.empty() ? absl::OkStatus() : inbox_.conn.write(out_, cut_off_);
+  void reply(const auto&... parts) { absl::StrAppend(&out_, parts...); }
+  void error(const char* text) { reply("-ERR ", text, "\r\n"); }
+  void flush() {
+    const absl::Status status = out_.empty() ? absl::OkStatus() : conn_.write(out_, cut_off_);
     out_.clear();
-    return status;
+    check(status);
+  }
+  bool subscribed() const { return !inbox_.channels.empty(); }
+
+  Event wait(const std::stop_token& stop) {
+    return weft::select(weft::net::on_readable(conn_, [] { return kInput; }),
+                        weft::on_recv(inbox_.bell, [](auto) { return kBell; }),
+                        weft::on_stop(stop, [] { return kStop; }));
   }
 
   // A line such as "*3" or "$5".
-  absl::StatusOr<std::size_t> read_size(char mark, std::size_t most) {
-    const absl::StatusOr<std::string_view> line = reader_.read_until("\r\n", 32);
-    if (!line.ok()) return line.status();
+  std::size_t read_size(char mark, std::size_t most) {
+    const std::string_view line = reader_.read_until("\r\n", 32).value();
     std::size_t size = 0;
-    if (line->front() != mark || !absl::SimpleAtoi({line->data() + 1, line->size() - 1}, &size)) {
-      return absl::InvalidArgumentError("");
-    }
-    return size <= most ? absl::StatusOr<std::size_t>(size) : absl::ResourceExhaustedError("");
+    if (line[0] != mark || !absl::SimpleAtoi({line.data() + 1, line.size() - 1}, &size))
+      check(absl::InvalidArgumentError(""));
+    if (size > most) check(absl::ResourceExhaustedError(""));
+    return size;
   }
 
-  absl::Status read_request() {
-    absl::StatusOr<std::string_view> bytes = reader_.peek(1);
-    if (bytes.ok() && *bytes != "*" && (bytes = reader_.read_until('\n', limit_)).ok()) {
-      args_ = absl::StrSplit(std::string(*bytes), absl::ByAnyChar(" \r\n"), absl::SkipEmpty());
-      return absl::OkStatus();  // As typed by hand.
+  void read_request() {
+    if (reader_.peek(1).value() != "*") {  // As typed by hand.
+      const std::string line(reader_.read_until('\n', limit_).value());
+      args_ = absl::StrSplit(line, absl::ByAnyChar(" \r\n"), absl::SkipEmpty());
+      return;
     }
-    const auto count = bytes.ok() ? read_size('*', 1024) : bytes.status();
-    if (!count.ok()) return count.status();
-    args_.resize(*count);
+    args_.resize(read_size('*', kMostArgs));
     std::size_t room = limit_;
     for (std::string& arg : args_) {
-      const absl::StatusOr<std::size_t> size = read_size('$', room);
-      if (bytes = size.ok() ? reader_.read_exactly(*size + 2) : size.status(); !bytes.ok()) break;
-      if (!bytes->ends_with("\r\n")) return absl::InvalidArgumentError("");
-      arg = bytes->substr(0, *size);
-      room -= *size;
+      arg = reader_.read_exactly(read_size('$', room)).value();
+      if (reader_.read_exactly(2).value() != "\r\n") check(absl::InvalidArgumentError(""));
+      room -= arg.size();
     }
-    return bytes.status();
   }
+  std::span<std::string> args_from(std::size_t i) { return std::span(args_).subspan(i); }
 
-  absl::Status execute() {
+  void execute() {
     absl::AsciiStrToUpper(&args_[0]);
-    const auto is = [&](std::string_view name, std::size_t least, std::size_t most = 1024) {
+    const auto is = [&](std::string_view name, std::size_t least, std::size_t most = kMostArgs) {
       return args_[0] == name && args_.size() > least && args_.size() <= most + 1;
     };
-    if (is("BLPOP", 2) && channels_.empty()) return blocking_pop();
-    const std::lock_guard guard(store_.mutex);
-    if (is("SUBSCRIBE", 1))
-      out_ += subscribe();
-    else if (!channels_.empty())
-      out_ += "-ERR a subscriber may only SUBSCRIBE\r\n";
-    else if (is("GET", 1, 1))
-      out_ += get();
-    else if (is("SET", 2, 2) || is("SET", 4, 4))
-      out_ += set();
-    else if (is("DEL", 1, 1))
-      out_ += integer(store_.find(args_[1]) ? store_.values.erase(args_[1]) : 0);
-    else if (is("LPUSH", 2) || is("RPUSH", 2))
-      out_ += push();
-    else if (is("LPOP", 1, 1))
-      out_ += pop(args_[1]);
-    else if (is("PUBLISH", 2, 2))
-      out_ += publish();
-    else if (is("PING", 0, 0))
-      out_ += "+PONG\r\n";
-    else
-      out_ += "-ERR unknown command, or wrong number of arguments\r\n";
-    return absl::OkStatus();
+    std::unique_lock guard(store_.mutex);
+    if (is("SUBSCRIBE", 1)) return subscribe();
+    if (is("PING", 0, 1)) return ping();
+    if (subscribed()) return error("a subscriber may only SUBSCRIBE and PING");
+    if (is("GET", 1, 1)) return get(store_.find(args_[1]));
+    if (is("SET", 2, 2) || is("SET", 4, 4)) return set();
+    if (is("DEL", 1)) return del();
+    if (is("LPUSH", 2) || is("RPUSH", 2)) return push(args_[1]);
+    if (is("LPOP", 1, 1)) return pop(args_[1]);
+    if (is("BLPOP", 2)) return blocking_pop(guard);
+    if (is("PUBLISH", 2, 2)) return publish(args_[1]);
+    if (is("ECHO", 1, 1)) return reply(bulk(args_[1]));
+    error("unknown command, or wrong number of arguments");
   }
 
-  // It waits for a push, and meanwhile notices a client that leaves, which must take no item along.
-  absl::Status blocking_pop() {
-    double seconds = 0;
-    if (!absl::SimpleAtod(args_.back(), &seconds) ||
-        !(seconds >= 0 && seconds <= kLongestSeconds)) {
-      out_ += "-ERR the timeout is not a number in range\r\n";
-      return absl::OkStatus();
-    }
-    const weft::Timeout limit(seconds != 0 ? after(seconds) : weft::kNever, closing_);
-    const std::span keys = std::span(args_).subspan(1, args_.size() - 2);
-    for (absl::Status status; status.ok();) {
-      std::unique_lock guard(store_.mutex);
-      for (const std::string& key : keys) {
-        if (const std::string item = pop(key); item != kNil) {
-          out_ += item == kWrongType ? item : "*2\r\n" + bulk(key) + item;
-          return status;
-        }
-      }
-      if (limit.token().stop_requested()) break;
-      for (const std::string& key : keys) store_.blocked.emplace(key, &inbox_);
-      guard.unlock();
-      if (status = flush(); status.ok()) status = await_push(limit.token());
-      guard.lock();
-      for (const std::string& key : keys) forget(store_.blocked, key);
-      if (!status.ok()) return status;
-    }
-    out_ += "*-1\r\n";
-    return absl::OkStatus();
+  void ping() {
+    if (subscribed()) return reply("*2\r\n", bulk("pong"), bulk(args_.size() > 1 ? args_[1] : ""));
+    reply(args_.size() > 1 ? bulk(args_[1]) : "+PONG\r\n");
   }
 
-  absl::Status await_push(const std::stop_token& stop) {
-    const auto read_ahead = [&] {
-      const std::size_t size = reader_.buffered().size();
-      return size < limit_ ? reader_.peek(size + 1).status() : absl::ResourceExhaustedError("");
-    };
-    return weft::select(weft::on_recv(inbox_.pushed, [](auto) { return absl::OkStatus(); }),
-                        weft::on_stop(stop, absl::OkStatus),
-                        weft::net::on_readable(inbox_.conn, read_ahead));
+  void get(const Value* value) {
+    if (value == nullptr || !value->items.empty()) return reply(value ? kWrongType : kNil);
+    reply("$", value->text.size(), "\r\n", value->text, "\r\n");  // bulk() would allocate.
   }
 
-  // The rest need the store's mutex.
-
-  std::string get() {
-    const Value* const value = store_.find(args_[1]);
-    return value == nullptr ? kNil : value->items.empty() ? bulk(value->text) : kWrongType;
-  }
-
-  std::string set() {
+  void set() {
     weft::TimePoint expiry = weft::kNever;
     if (args_.size() == 5) {
       const std::string unit = absl::AsciiStrToUpper(args_[3]);
       std::int64_t count = 0;
-      if (unit != "EX" && unit != "PX") return "-ERR syntax error\r\n";
-      const double seconds =
-          absl::SimpleAtoi(args_[4], &count) ? count / (unit == "EX" ? 1 : 1e3) : 0;
-      if (seconds <= 0 || seconds > kLongestSeconds) return "-ERR invalid expire time\r\n";
+      if ((unit != "EX" && unit != "PX") || !absl::SimpleAtoi(args_[4], &count))
+        return error("syntax error");
+      const double seconds = count / (unit == "EX" ? 1 : 1e3);
+      if (seconds <= 0 || seconds > kLongestSeconds) return error("invalid expire time");
       expiry = after(seconds);
     }
     store_.set(args_[1], args_[2], expiry);
-    return "+OK\r\n";
+    reply("+OK\r\n");
   }
 
-  std::string push() {
-    if (const Value* value = store_.find(args_[1]); value && value->items.empty())
-      return kWrongType;
-    std::list<std::string>& items = store_.values[args_[1]].items;
-    for (const std::string& item : std::span(args_).subspan(2)) {
-      items.insert(args_[0] == "LPUSH" ? items.begin() : items.end(), item);
+  void del() {
+    std::size_t count = 0;
+    for (const auto& key : args_from(1)) count += store_.find(key) ? store_.values.erase(key) : 0;
+    reply(":", count, "\r\n");
+  }
+
+  void push(const std::string& key) {
+    if (store_.holds_text(key)) return reply(kWrongType);
+    std::list<std::string>& items = store_.values[key].items;
+    const bool left = args_[0] == "LPUSH";
+    for (const auto& item : args_from(2)) items.insert(left ? items.begin() : items.end(), item);
+    reply(":", items.size(), "\r\n");
+    store_.hand_out(key);
+  }
+
+  void pop(const std::string& key) {
+    if (store_.holds_text(key)) return reply(kWrongType);
+    reply(store_.find(key) ? bulk(store_.pop(key)) : kNil);
+  }
+
+  void blocking_pop(std::unique_lock<weft::Mutex>& guard) {
+    double seconds = 0;
+    if (!absl::SimpleAtod(args_.back(), &seconds) || !(seconds >= 0 && seconds <= kLongestSeconds))
+      return error("the timeout is not a number in range");
+    const std::span keys = args_from(1).first(args_.size() - 2);
+    for (const std::string& key : keys) {
+      if (store_.holds_text(key)) return reply(kWrongType);
+      if (store_.find(key)) return reply("*2\r\n", bulk(key), bulk(store_.pop(key)));
     }
-    for (auto [each, end] = store_.blocked.equal_range(args_[1]); each != end; ++each) {
-      static_cast<void>(each->second->pushed.try_send(true));
+    for (const std::string& key : keys) {
+      if (!inbox_.keys.contains(key)) inbox_.keys[key] = store_.blocked.emplace(key, &inbox_);
     }
-    return integer(items.size());
+    guard.unlock();
+    await_item(weft::Timeout(seconds != 0 ? after(seconds) : weft::kNever, closing_).token());
+    guard.lock();
+    store_.unblock(inbox_);
+    static_cast<void>(inbox_.bell.try_recv());  // An item may have come after the wait ended.
+    const auto popped = std::exchange(inbox_.popped, {});
+    reply(popped ? "*2\r\n" + bulk(popped->first) + bulk(popped->second) : "*-1\r\n");
   }
 
-  std::string pop(const std::string& key) {
-    Value* const value = store_.find(key);
-    if (value == nullptr || value->items.empty()) return value == nullptr ? kNil : kWrongType;
-    std::string answer = bulk(value->items.front());
-    value->items.pop_front();
-    if (value->items.empty()) store_.values.erase(key);
-    return answer;
-  }
-
-  std::string subscribe() {
-    if (!inbox_.messages) inbox_.messages = decltype(inbox_.messages)(1024);
-    std::string answer;
-    for (const std::string& channel : std::span(args_).subspan(1)) {
-      if (channels_.insert(channel).second) store_.subscribers.emplace(channel, &inbox_);
-      answer += "*3\r\n" + bulk("subscribe") + bulk(channel) + integer(channels_.size());
+  // Only a read shows that the client has left, which it may have done just before the bell rang.
+  void await_item(const std::stop_token& stop) {
+    const auto read_ahead = [&] {
+      const std::size_t size = reader_.buffered().size();
+      check(size < limit_ ? reader_.peek(size + 1).status() : absl::ResourceExhaustedError(""));
+    };
+    flush();
+    while (wait(stop) == kInput) read_ahead();
+    for (bool more = true; more;) {
+      weft::select(weft::net::on_readable(conn_, read_ahead),
+                   weft::otherwise([&] { more = false; }));
     }
-    return answer;
   }
 
-  // A subscriber that has fallen too far behind is dropped, and holds nobody up.
-  std::string publish() {
-    const auto message = std::make_shared<const std::string>("*3\r\n" + bulk("message") +
-                                                             bulk(args_[1]) + bulk(args_[2]));
-    for (auto [each, end] = store_.subscribers.equal_range(args_[1]); each != end; ++each) {
-      if (each->second->messages.try_send(message) != weft::ChanStatus::kOk)
-        each->second->conn.close();
+  void subscribe() {
+    auto& own = inbox_.channels;
+    for (const std::string& channel : args_from(1)) {
+      if (!own.contains(channel)) own[channel] = store_.subscribers.emplace(channel, &inbox_);
+      reply("*3\r\n", bulk("subscribe"), bulk(channel), ":", own.size(), "\r\n");
     }
-    return integer(store_.subscribers.count(args_[1]));
   }
 
-  void forget(std::multimap<std::string, Inbox*>& listeners, const std::string& name) {
-    auto own = listeners.lower_bound(name);
-    while (own->second != &inbox_) ++own;
-    listeners.erase(own);
+  void publish(const std::string& channel) {
+    store_.publish(channel, "*3\r\n" + bulk("message") + bulk(channel) + bulk(args_[2]));
+    reply(":", store_.subscribers.count(channel), "\r\n");
   }
 
   Store& store_;
-  Inbox inbox_;
+  const weft::net::Conn& conn_;
   const std::size_t limit_;
-  const std::stop_token closing_;
-  const std::stop_token cut_off_;
+  const std::stop_token closing_, cut_off_;
+  Inbox inbox_{conn_};
   weft::net::Reader reader_{*this};
   std::vector<std::string> args_;
   std::string out_;
-  std::set<std::string> channels_;
 };
 
 }  // namespace kv_example

@@ -9,6 +9,7 @@ namespace weft::sim {
 namespace {
 
 constexpr Options kSlow = {.runs = kSomeRuns, .network = {.delay = 10ms, .short_writes = 0.3}};
+constexpr Options kUnsplit = {.runs = kSomeRuns, .network = {.split_streams = false}};
 constexpr Duration kDrain = 5s;
 
 class Server {
@@ -23,8 +24,7 @@ class Server {
         .stop = stop.get_token(), .drain = kDrain, .on_error = std::rethrow_exception};
     return net::serve(
         listener, options, [&](const net::Conn& conn, const std::stop_token& cut_off) {
-          kv_example::Session(*store, conn, /*most_request_bytes=*/100'000, options.stop, cut_off)
-              .run();
+          kv_example::Session(*store, conn, /*limit=*/100'000, options.stop, cut_off).run();
         });
   });
 };
@@ -35,6 +35,15 @@ struct Client {
     EXPECT_EQ(reader.read_exactly(answer.size()).value(), answer);
   }
   void ask(std::string_view request, std::string_view answer) { send(request), expect(answer); }
+
+  // With kUnsplit both come in one read, so PING's answer shows that the client is in line.
+  void block(const std::string& arguments) {
+    ask("PING\r\nBLPOP " + arguments + "\r\n", "+PONG\r\n");
+  }
+  void expect_job(const std::string& letter) {
+    expect("*2\r\n$4\r\njobs\r\n$1\r\n" + letter + "\r\n");
+  }
+  void subscribe() { ask("SUBSCRIBE n\r\n", "*3\r\n$9\r\nsubscribe\r\n$1\r\nn\r\n:1\r\n"); }
 
   const net::Conn conn = net::dial("localhost:6380").value();
   net::Reader reader{conn};
@@ -53,6 +62,16 @@ WEFT_SIM_TEST(KvServer, AnswersAPipelineInOrderUntilItIsMalformed, kSlow) {
                "-ERR Protocol error: the request is too large\r\n");
 }
 
+WEFT_SIM_TEST(KvServer, EchoesPingsAndDeletesAsRedisDoes, {.runs = 2}) {
+  const Server server;
+  Client client;
+  client.ask("ECHO a\r\nPING b\r\nPING\r\n", "$1\r\na\r\n$1\r\nb\r\n+PONG\r\n");
+  client.ask("SET a 1\r\nRPUSH b 1\r\nDEL a b c a\r\nLPOP b\r\n", "+OK\r\n:1\r\n:2\r\n$-1\r\n");
+  client.subscribe();
+  client.ask("PING\r\nPING b\r\nGET a\r\n",
+             "*2\r\n$4\r\npong\r\n$0\r\n\r\n*2\r\n$4\r\npong\r\n$1\r\nb\r\n-ERR a subscriber");
+}
+
 WEFT_SIM_TEST(KvServer, AKeyExpiresUnlessItIsSetAgainAsItDoes, {.runs = kSomeRuns}) {
   const Server server;
   Client client;
@@ -62,6 +81,54 @@ WEFT_SIM_TEST(KvServer, AKeyExpiresUnlessItIsSetAgainAsItDoes, {.runs = kSomeRun
   sleep_for(24h);
   EXPECT_EQ(server.store->values.size(), 1U);
   client.ask("GET kept\r\n", "$1\r\nw\r\n");
+}
+
+WEFT_SIM_TEST(KvServer, TheLongestWaiterIsServedFirstAndOnce, kUnsplit) {
+  const Server server;
+  std::array<Client, 3> waiters;
+  for (Client& waiter : waiters) waiter.block("jobs other jobs 0");
+  Client pusher;
+  pusher.ask("RPUSH jobs a\r\nLPOP jobs\r\n", ":1\r\n$-1\r\n");
+  pusher.ask("RPUSH jobs b c\r\nRPUSH other d\r\nLPOP other\r\n", ":2\r\n:1\r\n$1\r\nd\r\n");
+  waiters[0].expect_job("a");
+  waiters[1].expect_job("b");
+  waiters[2].expect_job("c");
+}
+
+// Under some schedules the server hands the item over before it has seen the close.
+WEFT_SIM_TEST(KvServer, AnItemForAClientThatHasJustLeftGoesToTheNext, kUnsplit) {
+  const Server server;
+  Client gone, next, pusher;
+  gone.block("jobs 0");
+  next.block("jobs 60");
+  gone.conn.close();
+  pusher.ask("RPUSH jobs x\r\n", ":1\r\n");
+  next.expect_job("x");
+}
+
+WEFT_SIM_TEST(KvServer, AnItemPushedAsTheServerStopsIsDeliveredOrStays, kUnsplit) {
+  Server server;
+  Client waiter, pusher;
+  waiter.block("jobs 0");
+  pusher.send("RPUSH jobs x\r\n");
+  server.stop.request_stop();
+  const bool pushed = pusher.reader.peek(1).ok();
+  const bool delivered = waiter.reader.read_until('\n', 9).value() == "*2\r\n";
+  EXPECT_TRUE(server.drained.get());
+  EXPECT_EQ(server.store->values.size() + delivered, pushed ? 1U : 0U);
+}
+
+WEFT_SIM_TEST(KvServer, APushAsOneWaitTimesOutDoesNotEndTheNext, kUnsplit) {
+  const Server server;
+  Client waiter, pusher;
+  waiter.block("other 1");
+  sleep_for(1s);
+  pusher.ask("RPUSH other x\r\n", ":1\r\n");
+  if (waiter.reader.read_until('\n', 9).value() != "*-1\r\n")
+    waiter.expect("$5\r\nother\r\n$1\r\nx\r\n");
+  waiter.block("jobs 0");
+  pusher.ask("RPUSH jobs y\r\n", ":1\r\n");
+  waiter.expect_job("y");
 }
 
 // The push comes just as both time out.
@@ -96,8 +163,7 @@ WEFT_SIM_TEST(KvServer, AClientThatLeavesWhileBlockedTakesNothing, kSlow) {
 WEFT_SIM_TEST(KvServer, SubscribersGetEachMessageInOrder, kSlow) {
   const Server server;
   std::array<Client, 2> readers;
-  for (Client& reader : readers)
-    reader.ask("SUBSCRIBE n\r\n", "*3\r\n$9\r\nsubscribe\r\n$1\r\nn\r\n:1\r\n");
+  for (Client& reader : readers) reader.subscribe();
   Client().ask("PUBLISH n a\r\nPUBLISH m b\r\nPUBLISH n c\r\n", ":2\r\n:0\r\n:2\r\n");
   for (Client& reader : readers) {
     for (const std::string text : {"a", "c"}) {
@@ -106,16 +172,32 @@ WEFT_SIM_TEST(KvServer, SubscribersGetEachMessageInOrder, kSlow) {
   }
 }
 
-WEFT_SIM_TEST(KvServer, ASubscriberThatReadsNothingIsDroppedAndHoldsNobodyUp, {.runs = 2}) {
+WEFT_SIM_TEST(KvServer, ASubscriberOutlastsAPublishersLongPipeline, {.runs = 2}) {
   const Server server;
-  Client deaf;
-  deaf.ask("SUBSCRIBE n\r\n", "*3\r\n");
-  Client publisher;
-  for (int count = 0; !server.store->subscribers.empty(); ++count) {
-    ASSERT_LT(count, 5000);
-    publisher.send("PUBLISH n " + std::string(1000, 'x') + "\r\n");
-    publisher.reader.read_until('\n', 9).value();
+  Client subscriber, publisher;
+  subscriber.subscribe();
+  std::string requests, answers, messages;
+  for (int i = 0; i < 5000; ++i) {
+    requests += "PUBLISH n x\r\n";
+    answers += ":1\r\n";
+    messages += "*3\r\n$7\r\nmessage\r\n$1\r\nn\r\n$1\r\nx\r\n";
   }
+  publisher.ask(requests, answers);
+  subscriber.expect(messages);
+}
+
+WEFT_SIM_TEST(KvServer, ASubscriberThatReadsNothingIsDroppedAtTheLimitInBytes, {.runs = 2}) {
+  constexpr std::size_t kSize = 90'000;
+  constexpr std::size_t kLimit = kv_example::Store::kMostBacklogBytes;
+  const Server server;
+  Client deaf, publisher;
+  deaf.subscribe();
+  std::size_t sent = 0;
+  do {
+    ASSERT_LT(sent += kSize, 2 * kLimit);
+    publisher.send("PUBLISH n " + std::string(kSize, 'x') + "\r\n");
+  } while (publisher.reader.read_until('\n', 9).value() == ":1\r\n");
+  EXPECT_GT(sent, kLimit);
 }
 
 WEFT_SIM_TEST(KvServer, TheEndIsPromptForMostAndBoundedForAClientThatReadsNothing, {.runs = 20}) {
