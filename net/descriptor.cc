@@ -87,6 +87,12 @@ void Descriptor::close() {
   system_call([&] { return kernel_->close(fd); });  // Linux frees the number whatever this returns.
 }
 
+absl::Status Descriptor::interruption(Direction direction) {
+  const IoResult io = state().perform({.direction = direction, .what = "socket deadline"},
+                                      [](int) { return Progress::kDone; });
+  return io.end == IoEnd::kDone ? absl::OkStatus() : status_of(io);
+}
+
 absl::StatusOr<std::size_t> Descriptor::read_some(std::span<char> buffer,
                                                   const std::stop_token& stop) {
   const auto step = [&](int fd) -> long {

@@ -70,6 +70,9 @@ class Descriptor {
     return static_cast<std::size_t>(result);
   }
 
+  // The error that a close or a deadline would now give to a call. It makes no system call.
+  absl::Status interruption(Direction direction);
+
   // Makes the system call `call(fd)`, which never waits.
   template <typename Call>
   absl::Status control(Call call) {

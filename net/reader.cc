@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "weft/net/errors.h"
 
 namespace weft::net {
 namespace {
@@ -12,6 +13,15 @@ namespace {
 constexpr std::size_t kMostGrowthKept = 16;
 
 }  // namespace
+
+Reader& Reader::operator=(Reader&& other) noexcept {
+  read_ = std::exchange(other.read_, nullptr);
+  usual_size_ = other.usual_size_;
+  buffer_ = std::exchange(other.buffer_, {});
+  begin_ = std::exchange(other.begin_, 0);
+  end_ = std::exchange(other.end_, 0);
+  return *this;
+}
 
 absl::StatusOr<std::string_view> Reader::read_until(std::string_view delimiter, std::size_t limit,
                                                     const std::stop_token& stop) {
@@ -51,6 +61,7 @@ absl::StatusOr<std::string_view> Reader::read_some(const std::stop_token& stop) 
 }
 
 absl::StatusOr<std::size_t> Reader::fill(const std::stop_token& stop) {
+  if (read_ == nullptr) return internal::in_context("read", "", internal::closed_status());
   make_room();
   absl::StatusOr<std::size_t> count = read_(std::span(buffer_).subspan(end_), stop);
   if (count.ok()) end_ += *count;

@@ -20,6 +20,7 @@
 #include <span>
 #include <stop_token>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"    // IWYU pragma: export
@@ -33,15 +34,15 @@ class Reader {
   // `stream` is a Conn, a tls::Conn, or anything else with their read(), and must outlive this. The
   // buffer starts with `size` bytes, and grows only with what arrives of a longer message.
   template <typename Stream>
-    requires(!std::same_as<Stream, Reader>)
-  explicit Reader(Stream& stream, std::size_t size = 4096)
+  requires(!std::same_as<Stream, Reader>) explicit Reader(Stream& stream, std::size_t size = 4096)
       : read_([&stream](std::span<char> room, const std::stop_token& stop) {
           return stream.read(room, stop);
         }),
         usual_size_(size != 0 ? size : 1) {}
 
-  Reader(Reader&&) noexcept = default;
-  Reader& operator=(Reader&&) noexcept = default;
+  // A moved-from one has nothing buffered, and reads as from a closed stream.
+  Reader(Reader&& other) noexcept { *this = std::move(other); }
+  Reader& operator=(Reader&& other) noexcept;
 
   // Up to and with the delimiter. If that would be more than `limit` bytes: kResourceExhausted. For
   // all but read_some(), a stream that ends first gives kOutOfRange.
@@ -69,7 +70,7 @@ class Reader {
   std::string_view take(std::size_t size);
 
   std::function<absl::StatusOr<std::size_t>(std::span<char>, const std::stop_token&)> read_;
-  std::size_t usual_size_;
+  std::size_t usual_size_ = 1;
   std::vector<char> buffer_;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;

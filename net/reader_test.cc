@@ -54,6 +54,19 @@ TEST(Reader, LosesNothingToADeadlineOrALimit) {
   EXPECT_EQ(must(reader.read_exactly(3)), "efg");
 }
 
+TEST(Reader, AMoveTakesWhatIsBufferedAndLeavesAClosedOne) {
+  Script script{{"a\nbc", "d"}};
+  std::deque<Reader> readers;
+  readers.emplace_back(script);
+  must(readers[0].read_until('\n', 9));
+  readers.push_back(std::move(readers[0]));
+  EXPECT_EQ(readers[0].buffered().size(), 0U);
+  EXPECT_TRUE(fails(readers[0].read_some(), Code::kCancelled));
+  readers[0] = std::move(readers[1]);
+  EXPECT_EQ(readers[1].buffered().size(), 0U);
+  EXPECT_EQ(must(readers[0].read_exactly(3)), "bcd");
+}
+
 TEST(Reader, GrowsOnlyWithWhatArrivesAndShrinksAgain) {
   Script script{{std::string(1 << 20, 'x'), ""}};
   Reader reader(script);

@@ -10,7 +10,8 @@ bool ReadinessCase::looks_ready() const {
   // A simulation refuses a socket that is not its own.
   if (Simulator::current() != nullptr && !descriptor_->kernel().poller().ok()) return true;
   seen_ = descriptor_->state().look(direction_);
-  return seen_.ready;
+  if (until_ == Until::kReady) return seen_.ready;
+  return descriptor_->fd() < 0 || now() >= seen_.deadline;
 }
 
 // A socket that cannot be watched counts as ready, and the call that follows waits or says why not.

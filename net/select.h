@@ -11,6 +11,7 @@
 #define WEFT_NET_SELECT_H_
 
 #include <concepts>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -25,10 +26,14 @@ namespace weft::internal {
 // An event only starts the select again, which then asks the kernel.
 class ReadinessCase : public Case {
  public:
-  ReadinessCase(std::shared_ptr<Descriptor> descriptor, Direction direction)
-      : descriptor_(std::move(descriptor)), direction_(direction) {}
+  // An interruption is a close or the deadline.
+  enum class Until : std::uint8_t { kReady, kInterrupted };
+
+  ReadinessCase(std::shared_ptr<Descriptor> descriptor, Direction direction,
+                Until until = Until::kReady)
+      : descriptor_(std::move(descriptor)), direction_(direction), until_(until) {}
   ReadinessCase(ReadinessCase&& other) noexcept
-      : ReadinessCase(std::move(other.descriptor_), other.direction_) {}
+      : ReadinessCase(std::move(other.descriptor_), other.direction_, other.until_) {}
 
   bool looks_ready() const final;
   Transfer attempt(WakeList& /*woken*/) final { return Transfer::kDone; }
@@ -46,6 +51,7 @@ class ReadinessCase : public Case {
  private:
   std::shared_ptr<Descriptor> descriptor_;
   Direction direction_;
+  Until until_;
   mutable Sighting seen_;  // By the last looks_ready().
   std::optional<Watch> watch_;
 };

@@ -204,5 +204,32 @@ TEST_P(Servers, OneBadRequestEndsOneConnectionAndTheDrainIsBounded) {
   });
 }
 
+// Calls `end(listener)` while the server is full and a client is queued.
+void check_end_of_full_server(void (*end)(const Listener&)) {
+  const Listener listener = must(listen("127.0.0.1:0"));
+  const std::array clients{must(dial(listener.address())), must(dial(listener.address()))};
+  const TimePoint give_up = now() + std::chrono::seconds(20);
+  const Chan<bool> served(2);
+  const auto handler = [&](const Conn& /*conn*/, const std::stop_token& cut_off) {
+    served.send(true);
+    sleep_until(give_up, cut_off);
+  };
+  Future<bool> drained = async([&] { return serve(listener, {.max_connections = 1}, handler); });
+  served.recv();
+  // A server that ignores its listener never waits on the poller.
+  while (!must(internal::current_poller())->has_waiters() && now() < give_up) sleep_for(50us);
+  end(listener);
+  EXPECT_FALSE(drained.get());
+  EXPECT_EQ(served.size(), 0U);
+}
+
+TEST_P(Servers, AFullServerEndsAtItsListenersCloseOrDeadline) {
+  on_goroutine([] {
+    check_end_of_full_server([](const Listener& listener) { listener.close(); });
+    check_end_of_full_server([](const Listener& listener) { listener.set_deadline(now()); });
+    check_end_of_full_server([](const Listener& listener) { listener.set_deadline(now() + 5ms); });
+  });
+}
+
 }  // namespace
 }  // namespace weft::net
