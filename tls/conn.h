@@ -21,7 +21,8 @@ class TlsSession;
 namespace weft::tls {
 
 // As net::Conn, with its deadlines and tokens, for one reader and one writer at once. After a
-// deadline or a stop it is still usable. After an error of TLS's own, every call gives that error.
+// deadline or a stop it is still usable. After an error of the protocol (kAborted), every read,
+// write and close_write() gives that error, until the close.
 class Conn {
  public:
   Conn() = default;  // Acts as a closed one.

@@ -28,6 +28,23 @@ std::string_view contents_of(BIO* memory) {
 
 }  // namespace
 
+// Keeps reads and closes away from the outbox. For whoever has the turn to write.
+class TlsSession::Claim {
+ public:
+  explicit Claim(TlsSession& session) : session_(session) { set(true); }
+  ~Claim() { set(false); }
+  Claim(const Claim&) = delete;
+  Claim& operator=(const Claim&) = delete;
+
+ private:
+  void set(bool claimed) {
+    const std::lock_guard guard(session_.lock_);
+    session_.claimed_ = claimed;
+  }
+
+  TlsSession& session_;
+};
+
 void TlsSession::FreeSsl::operator()(SSL* ssl) const {
   const OpensslScope scope;
   SSL_free(ssl);
@@ -51,9 +68,8 @@ TlsSession::TlsSession(net::Conn transport, Engine engine)
 
 // `call(ssl)` returns what SSL_get_error() takes. Opaque, for the thread-locals that it uses.
 template <typename Call>
-WEFT_OPAQUE absl::StatusOr<TlsSession::Outcome> TlsSession::drive(const char* operation,
-                                                                  Call call) {
-  const std::lock_guard guard(lock_);
+WEFT_OPAQUE absl::StatusOr<TlsSession::Outcome> TlsSession::drive_locked(const char* operation,
+                                                                         Call call) {
   if (failure_.ok()) {
     const OpensslScope scope;
     const int error = SSL_get_error(engine_.get(), call(engine_.get()));
@@ -68,6 +84,12 @@ WEFT_OPAQUE absl::StatusOr<TlsSession::Outcome> TlsSession::drive(const char* op
     }
   }
   return describe(operation, failure_);
+}
+
+template <typename Call>
+absl::StatusOr<TlsSession::Outcome> TlsSession::drive(const char* operation, Call call) {
+  const std::lock_guard guard(lock_);
+  return drive_locked(operation, call);
 }
 
 absl::Status TlsSession::explain(const OpensslScope& scope) const {
@@ -86,9 +108,21 @@ absl::Status TlsSession::describe(const char* operation, const absl::Status& cau
 absl::StatusOr<TlsSession::Turn> TlsSession::take_turn(Semaphore& direction, const char* operation,
                                                        const std::stop_token& stop) {
   if (!direction.acquire(stop)) return describe(operation, stopped_status());
-  Turn turn(&direction);
-  if (transport_.native_handle() < 0) return describe(operation, closed_status());
-  return turn;
+  return Turn(&direction);
+}
+
+absl::Status TlsSession::check_intact(const char* operation) {
+  const std::lock_guard guard(lock_);
+  if (closed_ || transport_.native_handle() < 0) return describe(operation, closed_status());
+  return failure_.ok() ? failure_ : describe(operation, failure_);
+}
+
+// The socket would tell of its deadline too late: a write has made its record by then, and a read
+// may not need the socket at all.
+absl::Status TlsSession::check_usable(const char* operation, Direction direction) {
+  if (absl::Status status = check_intact(operation); !status.ok()) return status;
+  const absl::Status cause = descriptor_of(transport_)->interruption(direction);
+  return cause.ok() ? cause : describe(operation, cause);
 }
 
 absl::Status TlsSession::handshake(const std::stop_token& stop) {
@@ -96,6 +130,7 @@ absl::Status TlsSession::handshake(const std::stop_token& stop) {
   while (true) {
     const absl::StatusOr<Outcome> outcome = drive(kOperation, SSL_do_handshake);
     if (!outcome.ok()) {
+      const std::lock_guard guard(lock_);
       flush_without_waiting();  // An alert that says why.
       return outcome.status();
     }
@@ -125,6 +160,9 @@ absl::StatusOr<std::size_t> TlsSession::read(std::span<char> buffer, const std::
   constexpr const char* kOperation = "tls read";
   const absl::StatusOr<Turn> turn = take_turn(reading_, kOperation, stop);
   if (!turn.ok()) return turn.status();
+  const absl::Status usable =
+      buffer.empty() ? check_intact(kOperation) : check_usable(kOperation, Direction::kRead);
+  if (!usable.ok()) return usable;
   std::size_t count = 0;
   while (!buffer.empty()) {
     bool has_output = false;
@@ -133,9 +171,9 @@ absl::StatusOr<std::size_t> TlsSession::read(std::span<char> buffer, const std::
       has_output = BIO_ctrl_pending(SSL_get_wbio(ssl)) != 0;
       return result;
     });
-    if (has_output && writing_.try_acquire()) {
-      const Turn writer(&writing_);
-      if (outbox_.empty()) flush_without_waiting();
+    if (has_output) {
+      const std::lock_guard guard(lock_);
+      if (!claimed_ && outbox_.empty()) flush_without_waiting();
     }
     if (!outcome.ok()) return outcome.status();
     if (*outcome != Outcome::kWantsInput) break;
@@ -164,12 +202,14 @@ absl::Status TlsSession::write(std::span<const std::string_view> parts,
                                const std::stop_token& stop) {
   const absl::StatusOr<Turn> turn = take_turn(writing_, "tls write", stop);
   if (!turn.ok()) return turn.status();
+  const Claim claim(*this);
   write_is_whole_ = false;
   const auto send = [&](std::string_view plain) {
     const absl::Status sealed = seal(plain);
     return sealed.ok() ? flush(stop) : sealed;
   };
-  absl::Status status = flush(stop);
+  absl::Status status = check_usable("tls write", Direction::kWrite);
+  if (status.ok()) status = flush(stop);
   std::string record;
   for (std::string_view part : parts) {
     while (status.ok() && record.size() + part.size() >= kLargestRecord) {
@@ -190,10 +230,11 @@ absl::StatusOr<std::size_t> TlsSession::write_some(std::string_view data,
                                                    const std::stop_token& stop) {
   const absl::StatusOr<Turn> turn = take_turn(writing_, "tls write", stop);
   if (!turn.ok()) return turn.status();
+  const Claim claim(*this);
   write_is_whole_ = false;
   data = data.substr(0, kLargestRecord);
-  absl::Status status = flush(stop);
-  if (status.ok()) status = transport_.write("", stop);  // For a deadline that has passed.
+  absl::Status status = check_usable("tls write", Direction::kWrite);
+  if (status.ok()) status = flush(stop);
   if (status.ok()) status = seal(data);
   if (!status.ok()) return status;
   status = flush(stop);
@@ -205,7 +246,12 @@ absl::StatusOr<std::size_t> TlsSession::write_some(std::string_view data,
 absl::Status TlsSession::close_write(const std::stop_token& stop) {
   const absl::StatusOr<Turn> turn = take_turn(writing_, "tls close_write", stop);
   if (!turn.ok()) return turn.status();
-  absl::Status status = seal_end();
+  const Claim claim(*this);
+  absl::Status status = check_usable("tls close_write", Direction::kWrite);
+  if (status.ok()) {
+    const std::lock_guard guard(lock_);
+    status = seal_end();
+  }
   if (status.ok()) status = flush(stop);
   // The peer has its end, and may have closed on that already.
   if (status.ok()) transport_.close_write().IgnoreError();
@@ -213,9 +259,13 @@ absl::Status TlsSession::close_write(const std::stop_token& stop) {
 }
 
 void TlsSession::close() {
-  if (writing_.try_acquire()) {
-    const Turn turn(&writing_);
-    if (write_is_whole_ && seal_end().ok()) flush_without_waiting();
+  {
+    const std::lock_guard guard(lock_);
+    if (!std::exchange(closed_, true) && !claimed_) {
+      if (write_is_whole_) seal_end().IgnoreError();
+      // After a failure, what is left is the alert that says why.
+      if (write_is_whole_ || !failure_.ok()) flush_without_waiting();
+    }
   }
   transport_.close();
 }
@@ -226,20 +276,21 @@ absl::Status TlsSession::seal(std::string_view plain) {
   const auto encrypt = [&](SSL* ssl) {
     return plain.empty() ? 1 : SSL_write_ex(ssl, plain.data(), plain.size(), &count);
   };
-  const absl::StatusOr<Outcome> outcome = drive("tls write", encrypt);
+  const std::lock_guard guard(lock_);
+  const absl::StatusOr<Outcome> outcome = drive_locked("tls write", encrypt);
   if (!outcome.ok() || *outcome == Outcome::kDone) return outcome.status();
-  return describe("tls write",
-                  absl::AbortedError("the peer has stopped halfway through a message"));
+  failure_ = absl::AbortedError("the peer has stopped halfway through a message");
+  return describe("tls write", failure_);
 }
 
 // A second SSL_shutdown() would read, and drop what it found.
 absl::Status TlsSession::seal_end() {
   if (std::exchange(write_ended_, true)) return absl::OkStatus();
-  return drive("tls close_write", [](SSL* ssl) { return SSL_shutdown(ssl) < 0 ? -1 : 1; }).status();
+  return drive_locked("tls close_write", [](SSL* ssl) { return SSL_shutdown(ssl) < 0 ? -1 : 1; })
+      .status();
 }
 
 void TlsSession::collect_output() {
-  const std::lock_guard guard(lock_);
   const OpensslScope scope;
   BIO* const output = SSL_get_wbio(engine_.get());
   outbox_ += contents_of(output);
@@ -247,7 +298,10 @@ void TlsSession::collect_output() {
 }
 
 absl::Status TlsSession::flush(const std::stop_token& stop) {
-  collect_output();
+  {
+    const std::lock_guard guard(lock_);
+    collect_output();
+  }
   while (!outbox_.empty()) {
     const absl::StatusOr<std::size_t> sent = transport_.write_some(outbox_, stop);
     if (!sent.ok()) return sent.status();

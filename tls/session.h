@@ -7,7 +7,11 @@
 //
 // After the handshake neither waits for the other's direction. There is no renegotiation, so a
 // write needs no input. And what a read has to say, such as an alert, goes out only if there is
-// room, or else with the next write.
+// room, or else with the next write or the close.
+//
+// `outbox_` and the flags beside it belong to the writer while it has a Claim, and otherwise to
+// whoever holds `lock_`. A read or a close does all its sending, which never waits, in one hold of
+// that lock. So only a write in progress can keep a close from ending the stream properly.
 
 #ifndef WEFT_TLS_SESSION_H_
 #define WEFT_TLS_SESSION_H_
@@ -23,6 +27,7 @@
 #include <string_view>
 
 #include "weft/base/lock.h"
+#include "weft/net/descriptor.h"
 #include "weft/net/stream.h"
 #include "weft/sync/semaphore.h"
 
@@ -61,9 +66,12 @@ class TlsSession {
     void operator()(Semaphore* direction) const { direction->release(); }
   };
   using Turn = std::unique_ptr<Semaphore, Release>;
+  class Claim;
 
   absl::StatusOr<Turn> take_turn(Semaphore& direction, const char* operation,
                                  const std::stop_token& stop);
+  absl::Status check_intact(const char* operation);
+  absl::Status check_usable(const char* operation, Direction direction);
   template <typename Call>
   absl::StatusOr<Outcome> drive(const char* operation, Call call);
   absl::Status explain(const OpensslScope& scope) const;
@@ -73,11 +81,15 @@ class TlsSession {
   // For whoever has the turn to read.
   absl::Status feed(const char* operation, const std::stop_token& stop);
 
-  // For whoever has the turn to write.
+  // For whoever has a Claim, or shakes hands.
   absl::Status seal(std::string_view plain);
+  absl::Status flush(const std::stop_token& stop);
+
+  // These need the lock, and all but the first the outbox too.
+  template <typename Call>
+  absl::StatusOr<Outcome> drive_locked(const char* operation, Call call);
   absl::Status seal_end();
   void collect_output();
-  absl::Status flush(const std::stop_token& stop);
   void flush_without_waiting();
 
   const net::Conn transport_;
@@ -86,9 +98,12 @@ class TlsSession {
   Lock lock_;
   const Engine engine_;
   absl::Status failure_;  // Only its cause.
+  bool claimed_ = false;
+  bool closed_ = false;
 
   Semaphore reading_{1};
   Semaphore writing_{1};
+
   std::string outbox_;  // Records, or what is left of them.
   bool write_is_whole_ = true;
   bool write_ended_ = false;

@@ -51,7 +51,7 @@ class Client {
                             const std::stop_token& stop = {}) const;
 
   // Shakes hands within the deadlines of `conn`, and closes it if that fails. The server's
-  // certificate must be for `host`, which is a name or an IP address.
+  // certificate must have `host`, a name or an IP address, among its subject alternative names.
   absl::StatusOr<Conn> handshake(net::Conn conn, std::string_view host,
                                  const std::stop_token& stop = {}) const;
 

@@ -3,6 +3,9 @@
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
+#include <semaphore>
+#include <thread>
+
 #include "weft/examples/http_server/test_process.h"
 #include "weft/net/test_support.h"
 #include "weft/tls/test_certificates.h"
@@ -104,6 +107,79 @@ TEST_P(Tls, ADeadlineOrAStopLeavesTheStreamWhole) {
   });
 }
 
+TEST_P(Tls, ACallAfterItsDeadlineSendsAndTakesNothing) {
+  with_connection([](const Conn& client, const Conn& server) {
+    client.set_write_deadline(now());
+    EXPECT_TRUE(fails(client.write("late"), Code::kDeadlineExceeded));
+    EXPECT_TRUE(fails(client.write(""), Code::kDeadlineExceeded));
+    EXPECT_TRUE(fails(client.write_some("late"), Code::kDeadlineExceeded));
+    EXPECT_TRUE(fails(client.close_write(), Code::kDeadlineExceeded));
+    client.set_write_deadline(kNever);
+    must(client.write("ab"));
+    must(client.close_write());
+
+    char byte = 0;
+    must(server.read({&byte, 1}));
+    EXPECT_EQ(byte, 'a');
+    server.set_read_deadline(now());
+    EXPECT_TRUE(fails(server.read({&byte, 1}), Code::kDeadlineExceeded));
+    server.set_read_deadline(kNever);
+    EXPECT_EQ(must(read_all(server)), "b");
+  });
+}
+
+// OpenSSL's callback holds the first close up before it has sent its alert. The second has to wait
+// for it, so the callback gives up soon.
+TEST_P(Tls, TwoClosesAtOnceEndTheStreamProperly) {
+  struct Overtaking {
+    std::binary_semaphore begin{0};
+    std::binary_semaphore done{0};
+  } second;
+  SSL_CTX_set_msg_callback_arg(client_.native_handle(), &second);
+  SSL_CTX_set_msg_callback(client_.native_handle(), [](int sent, int, int type, const void*,
+                                                       std::size_t, SSL*, void* argument) {
+    if (sent == 0 || type != SSL3_RT_ALERT) return;
+    auto& closer = *static_cast<Overtaking*>(argument);
+    closer.begin.release();
+    static_cast<void>(closer.done.try_acquire_for(50ms));
+  });
+  with_connection([&](const Conn& client, const Conn& server) {
+    const std::jthread other([&] {
+      EXPECT_TRUE(second.begin.try_acquire_for(std::chrono::seconds(20)));
+      client.close();
+      second.done.release();
+    });
+    client.close();
+    EXPECT_EQ(read_all(server).status(), absl::OkStatus());
+  });
+}
+
+TEST_P(Tls, ACloseWakesAWriterAndCutsItsStreamShort) {
+  with_connection([](const Conn& client, const Conn& server) {
+    auto writer = async([&] { return client.write(std::string(64 << 20, 'x')); });
+    net::until_someone_waits();
+    client.close();
+    EXPECT_TRUE(fails(writer.get(), Code::kCancelled));
+    EXPECT_TRUE(fails(read_all(server), Code::kDataLoss));
+  });
+}
+
+TEST_P(Tls, AnErrorOfTheProtocolIsGivenToEveryLaterCall) {
+  with_connection([](const Conn& client, const Conn& server) {
+    must(client.transport().write(std::string("\x17\x03\x03\x00\x40", 5) + std::string(64, 'x')));
+    for (const TimePoint deadline : {kNever, kNever, now()}) {
+      server.set_deadline(deadline);
+      EXPECT_TRUE(fails(read_all(server), Code::kAborted, "bad record mac"));
+      EXPECT_TRUE(fails(server.read({}), Code::kAborted, "bad record mac"));
+      EXPECT_TRUE(fails(server.close_write(), Code::kAborted, "bad record mac"));
+      EXPECT_TRUE(fails(server.write("x"), Code::kAborted, "bad record mac"));
+      EXPECT_TRUE(fails(server.write_some("x"), Code::kAborted, "bad record mac"));
+    }
+    server.close();
+    EXPECT_TRUE(fails(server.write("x"), Code::kCancelled));
+  });
+}
+
 TEST_P(Tls, ACloseIsAnEndAndWakesAReader) {
   with_connection([](const Conn& client, const Conn& server) {
     auto reader = async([&] { return read_all(client).status().code(); });
@@ -148,6 +224,15 @@ TEST_P(Tls, AClientVerifiesTheChainTheDatesAndTheHostUnlessToldNotTo) {
     const Client careless = must(Client::make({.insecure_skip_verify = true}));
     EXPECT_EQ(must(shake_hands(careless, expired, "other.invalid").client).peer_subject(), "");
   });
+}
+
+TEST_P(Tls, ACommonNameIsNoHostName) {
+  for (const char* const alternative_names : {"", "IP:127.0.0.1"}) {
+    const Server server = server_with(Identity("localhost", &authority_, alternative_names));
+    run([&] {
+      EXPECT_TRUE(fails(shake_hands(client_, server).client, Code::kUnauthenticated, "hostname"));
+    });
+  }
 }
 
 TEST_P(Tls, AServerMayDemandAClientsCertificate) {
