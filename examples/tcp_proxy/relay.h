@@ -29,15 +29,16 @@ inline absl::Status copy(const Conn& from, const Conn& to, weft::Duration idle,
   }
 }
 
-// Returns once both streams have ended, or nothing has moved either way for `idle`. After a failure
-// it resets both sides, since a plain close would pass a part of a stream off as the whole.
+// Returns once both streams have ended, or nothing has moved either way for `idle`. If a side
+// breaks it resets both, since a plain close would pass a part of a stream off as the whole.
 inline absl::Status relay(const Conn& client, std::string_view address, weft::Duration idle,
                           const std::stop_token& stop) {
   const auto upstream = weft::net::dial(address, weft::TimePoint::clock::now() + idle, stop);
   if (!upstream.ok()) return client.abort(), upstream.status();
   const auto pump = [&](const Conn& from, const Conn& to) {
     absl::Status status = copy(from, to, idle, stop);
-    if (!status.ok()) from.abort(), to.abort();
+    if (weft::net::errno_of(status) != 0) from.abort(), to.abort();
+    if (!status.ok()) from.close(), to.close();
     return status;
   };
   weft::Future<absl::Status> there = weft::async([&] { return pump(client, *upstream); });

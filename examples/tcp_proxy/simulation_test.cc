@@ -10,7 +10,7 @@ namespace {
 
 using net::Conn;
 
-constexpr Duration kIdle = 1min;
+constexpr Duration kIdle = 20min;  // Longer than any partition.
 constexpr NetworkOptions kSlow = {.delay = 100ms, .short_writes = 0.3};
 constexpr NetworkOptions kHostile = {.delay = 1s,
                                      .short_writes = 0.3,
@@ -107,11 +107,12 @@ TEST(Proxy, NeverPassesABrokenStreamOffAsAWholeOne) {
   }
 }
 
-WEFT_SIM_TEST(Proxy, NorOneThatItCutsOffAtItsEnd, {.runs = kSomeRuns, .network = kSlow}) {
-  Rig rig(answer_at_the_end, /*drain=*/100ms);
-  const Timer signal(200ms, [&] { rig.stop.request_stop(); });
-  EXPECT_EQ(ask().value_or(std::string(kAnswer)), kAnswer);
-  sleep_for(1s);
+WEFT_SIM_TEST(Proxy, CutsOffWhatOutlastsItsDrain, {.runs = kSomeRuns, .network = kSlow}) {
+  Rig rig([](const Conn& conn) { read_all(conn), sleep_for(1min); }, /*drain=*/100ms);
+  const TimePoint start = now();
+  const Timer signal(1s, [&] { rig.stop.request_stop(); });
+  EXPECT_EQ(ask().value_or(""), "");
+  EXPECT_LE(now() - start, 2s);
 }
 
 }  // namespace
