@@ -46,6 +46,14 @@ class Simulator {
   virtual void release(const char* call, const void* lock, std::ptrdiff_t count) = 0;
   virtual void forget_holds(const void* lock) = 0;
 
+  // The running goroutine enters, with 1, or leaves, with -1: code that relies on having a thread
+  // to itself; or a call of blocking().
+  virtual void note_pin(int change) = 0;
+  virtual void note_blocking(int change) = 0;
+
+  // Fails the run after this step, which has woken a real thread or a real runtime's goroutine.
+  virtual void note_real_wake() = 0;
+
   // Fails the run, because the goroutine uses `what`, which only a real runtime can give it.
   virtual void refuse(const char* what) = 0;
 
@@ -77,6 +85,16 @@ template <auto Call, typename... Details>
 [[gnu::always_inline]] inline void simulation_point(const char* call) {
   simulate<&Simulator::step>(call, /*could_wait=*/false);
 }
+
+// Around weft's own use of a std::stop_source or a std::stop_callback, which ask for the thread's
+// id. Without it a simulator could not tell where that has ceased to matter.
+class SimulatedPin {
+ public:
+  [[gnu::always_inline]] SimulatedPin() { simulate<&Simulator::note_pin>(1); }
+  [[gnu::always_inline]] ~SimulatedPin() { simulate<&Simulator::note_pin>(-1); }
+  SimulatedPin(const SimulatedPin&) = delete;
+  SimulatedPin& operator=(const SimulatedPin&) = delete;
+};
 
 }  // namespace weft::internal
 

@@ -30,8 +30,14 @@ class Alarm::Visit final : public Resumable {
   std::shared_ptr<Alarm> alarm;
 };
 
-Alarm::Alarm(GoroutinePool& pool, Body visit, std::source_location origin)
-    : pool_(pool), link_(pool.link()), visit_(visit), origin_(origin), maker_(goroutine_id()) {}
+Alarm::Alarm(GoroutinePool& pool, Body visit, std::source_location origin,
+             std::shared_ptr<void> payload)
+    : pool_(pool),
+      link_(pool.link()),
+      visit_(visit),
+      origin_(origin),
+      maker_(goroutine_id()),
+      payload_(std::move(payload)) {}
 
 bool Alarm::set(TimePoint deadline) {
   const std::lock_guard guard(lock_);
@@ -50,8 +56,15 @@ bool Alarm::cancel() {
   return true;
 }
 
-bool Alarm::is_to_ring() {
+void Alarm::drop_payload() {
+  std::shared_ptr<void> payload;  // Outlives the guard, since its destructor is a user's.
   const std::lock_guard guard(lock_);
+  payload.swap(payload_);
+}
+
+bool Alarm::is_to_ring(std::shared_ptr<void>& payload) {
+  const std::lock_guard guard(lock_);
+  visit_is_coming_ = false;
   if (phase_ != Phase::kSet) return false;
   dequeue();
   if (now() < deadline_) {
@@ -59,6 +72,7 @@ bool Alarm::is_to_ring() {
     return false;
   }
   phase_ = Phase::kRung;
+  payload = payload_;
   return true;
 }
 
@@ -90,7 +104,7 @@ bool Alarm::is_at_home() const {
 void Alarm::enqueue() {
   const TsanHidden hidden;
   if (is_at_home()) queue_ = add_to_own_timers();
-  if (queue_ != nullptr) return;
+  if (queue_ != nullptr || std::exchange(visit_is_coming_, true)) return;
   link_->if_whole([&] {
     Resumable* visit = nullptr;
     {

@@ -4,7 +4,7 @@
 // a due entry starts a goroutine, a *visit*, which decides under the alarm's lock: it rings the
 // alarm if that is set and due, queues it if it is set for later, and otherwise does nothing. So a
 // visit too many is harmless. A caller with no P of the alarm's runtime cannot queue it, and starts
-// a visit for that.
+// a visit for that, unless one is on its way.
 //
 // Invariant: while an alarm is set, its entry is queued or a visit is on its way, unless its
 // runtime has drained. Then no visit is admitted, and it never rings.
@@ -49,16 +49,22 @@ class Alarm : public std::enable_shared_from_this<Alarm> {
   bool set(TimePoint deadline);
   bool cancel();
 
+  // After the last cancel(). The payload ends here, unless a ring still uses it.
+  void drop_payload();
+
  protected:
-  // `visit` is visit_as<Kind>, for a subclass that has ring(). Reports show `origin`.
-  Alarm(GoroutinePool& pool, Body visit, std::source_location origin);
+  // `visit` is visit_as<Kind>, for a subclass that has ring(). Reports show `origin`. Each ring has
+  // a share of `payload`.
+  Alarm(GoroutinePool& pool, Body visit, std::source_location origin,
+        std::shared_ptr<void> payload = nullptr);
   ~Alarm() = default;
 
   // One function for each kind, since the scheduler judges new goroutines by their function.
   template <typename Kind>
   static void visit_as(void* closure) {
     const std::shared_ptr<Alarm> alarm = open_visit(closure);
-    if (alarm->is_to_ring()) static_cast<Kind&>(*alarm).ring();
+    if (std::shared_ptr<void> payload; alarm->is_to_ring(payload))
+      static_cast<Kind&>(*alarm).ring();
   }
 
  private:
@@ -78,7 +84,7 @@ class Alarm : public std::enable_shared_from_this<Alarm> {
 
   static std::shared_ptr<Alarm> open_visit(void* closure);
   Resumable* make_visit();
-  bool is_to_ring();
+  bool is_to_ring(std::shared_ptr<void>& payload);
   bool is_at_home() const;
 
   // These need the lock.
@@ -94,7 +100,9 @@ class Alarm : public std::enable_shared_from_this<Alarm> {
 
   Lock lock_;
   Phase phase_ = Phase::kOff;
+  bool visit_is_coming_ = false;  // Known only of those that enqueue() starts.
   TimePoint deadline_;
+  std::shared_ptr<void> payload_;
   std::optional<Entry> entry_;
   TimerQueue* queue_ = nullptr;  // That was given the entry.
 };

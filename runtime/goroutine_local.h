@@ -37,8 +37,9 @@ class LocalKey {
 // goroutine inherits its starter's. Any number of goroutines may use one GoroutineLocal at once.
 //
 // A goroutine's values are destroyed newest first, by that goroutine, before anything that waits
-// for its end returns. Their destructors may wait, and use locals. A GoroutineLocal may end before
-// the goroutines that have used it, and then takes only its destroyer's value along.
+// for its end returns. Their destructors may wait, and use locals: one that is gone is made anew,
+// so two must not use each other. A GoroutineLocal may end before the goroutines that have used it,
+// and then takes only its destroyer's value along.
 template <typename T>
 class GoroutineLocal {
  public:

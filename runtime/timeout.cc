@@ -12,20 +12,21 @@ namespace weft {
 
 class Timeout::State final : public internal::Alarm {
  public:
-  explicit State(std::source_location origin)
-      : Alarm(internal::own_or_helper_pool(), &visit_as<State>, origin) {}
+  State(TimePoint deadline, std::source_location origin)
+      : Alarm(internal::own_or_helper_pool(), &visit_as<State>, origin), due_(deadline) {}
 
   std::stop_token token() const { return stop_.get_token(); }
 
   // Returns whether the deadline came first. Opaque, as TaskGroup::request_stop() is.
   WEFT_OPAQUE bool ring() {
     if (settle(Cause::kDeadline) != Cause::kDeadline) return false;
+    const internal::SimulatedPin pin;
     std::stop_source(stop_).request_stop();  // On a copy: the request may end the Timeout's life.
     return true;
   }
 
   void follow_parent() {
-    settle(Cause::kParent);
+    settle(internal::now() < due_ ? Cause::kParent : Cause::kDeadline);
     internal::pass_stop_on(stop_);
   }
 
@@ -38,6 +39,7 @@ class Timeout::State final : public internal::Alarm {
     return cause_.compare_exchange_strong(first, cause, relaxed, relaxed) ? cause : first;
   }
 
+  const TimePoint due_;
   std::stop_source stop_;
   Atomic<Cause> cause_ = Cause::kNone;
 };
@@ -47,7 +49,7 @@ void Timeout::PassStopOn::operator()() const { state->follow_parent(); }
 void Timeout::start(TimePoint deadline, const std::stop_token& parent,
                     std::source_location origin) {
   deadline_ = deadline;
-  state_ = std::make_shared<State>(origin);
+  state_ = std::make_shared<State>(parent.stop_requested() ? kNever : deadline, origin);
   if (parent.stop_possible()) parent_.emplace(parent, PassStopOn{state_.get()});
   if (deadline <= internal::now()) {
     state_->ring();

@@ -29,7 +29,7 @@ class Timeout {
     start(internal::due_time(when), parent, origin);
   }
 
-  // A token that has not stopped by now never will.
+  // If neither the deadline nor the parent's stop has come by now, the token never stops.
   ~Timeout();
 
   Timeout(const Timeout&) = delete;

@@ -8,8 +8,10 @@
 // Any goroutine or thread may call cancel() and reset(), the function too, and none changes
 // threads.
 //
-// It belongs to a runtime, which does not wait for it: once that has ended, it never fires. One
-// that a plain thread makes without naming a runtime belongs to the helper runtime (runtime.h).
+// It belongs to a runtime, which does not wait for it: once that has ended, it never fires. But
+// a function that has begun is a goroutine like any other, so runs that always overlap keep the
+// runtime from ending. One that a plain thread makes without naming a runtime belongs to the helper
+// runtime (runtime.h).
 
 #ifndef WEFT_RUNTIME_TIMER_H_
 #define WEFT_RUNTIME_TIMER_H_
@@ -55,7 +57,10 @@ class Timer {
     alarm_.swap(ending.alarm_);
     return *this;
   }
-  ~Timer() { cancel(); }
+  ~Timer() {
+    cancel();
+    if (alarm_ != nullptr) alarm_->drop_payload();
+  }
 
   // Returns true if the function will not run, and false if it has begun since the last reset().
   bool cancel() {
@@ -76,14 +81,14 @@ class Timer {
   template <typename Closure>
   class Call final : public internal::Alarm {
    public:
-    template <typename F>
-    Call(internal::GoroutinePool& pool, F&& function, std::source_location origin)
-        : Alarm(pool, &visit_as<Call>, origin), function_(std::forward<F>(function)) {}
+    Call(internal::GoroutinePool& pool, const std::shared_ptr<Closure>& function,
+         std::source_location origin)
+        : Alarm(pool, &visit_as<Call>, origin, function), function_(*function) {}
 
     void ring() { std::invoke(function_); }
 
    private:
-    Closure function_;
+    Closure& function_;
   };
 
   template <typename F>
@@ -91,7 +96,8 @@ class Timer {
                                                std::source_location origin) {
     using Closure = std::decay_t<F>;
     static_assert(std::invocable<Closure&>, "weft::Timer needs a callable that takes no arguments");
-    return std::make_shared<Call<Closure>>(pool, std::forward<F>(function), origin);
+    return std::make_shared<Call<Closure>>(
+        pool, std::make_shared<Closure>(std::forward<F>(function)), origin);
   }
 
   std::shared_ptr<internal::Alarm> alarm_;

@@ -147,6 +147,25 @@ TEST(Timeout, NestsDeeperThanAStackWouldAllow) {
   });
 }
 
+TEST(Timer, OnAPlainThreadLetsGoOfItsCapturesAtOnce) {
+  const auto capture = std::make_shared<int>();
+  for (int i = 0; i < 100; ++i) {
+    Timer(1h, [capture] {}).cancel();
+    EXPECT_EQ(capture.use_count(), 1);
+  }
+}
+
+TEST(Timeout, HasExpiredIfItsDeadlineCameBeforeItsParentsStop) {
+  run([] {
+    std::stop_source parent;
+    const Timeout limit(20us, parent.get_token());
+    while (now() < limit.deadline()) {
+    }
+    parent.request_stop();
+    EXPECT_TRUE(limit.expired());
+  });
+}
+
 TEST(TimerDeathTest, ADeadlockIsStillFoundBesideTheHelperRuntime) {
   if (kTsan) GTEST_SKIP() << "TSan keeps a thread of its own";
   const auto hang = [] {
