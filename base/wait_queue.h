@@ -117,6 +117,7 @@ class Wait {
 // same.
 template <typename Callback>
 WEFT_OPAQUE void end_stop_callback(std::optional<std::stop_callback<Callback>>& callback) {
+  const SimulatedPin pin;
   tsan_acquire_members(callback);
   callback.reset();
 }

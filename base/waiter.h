@@ -185,7 +185,10 @@ class Waiter {
     const FutexKey key(state_);
     // Release, with the acquires in finish_wait(). Acquire, with commit_suspension().
     const std::uint32_t before = state_.fetch_add(cause, acq_rel);
-    if (before == kSleeping) key.wake();
+    if (before == kSleeping) {
+      key.wake();
+      simulate<&Simulator::note_real_wake>();
+    }
     return (before & ~kTimed) == kSuspended ? task_.get() : nullptr;
   }
 

@@ -151,7 +151,7 @@ TEST(Host, PlainThreadIsWokenByDataADeadlineAStopAndClose) {
 // runs only once the second close waits too.
 TEST(Host, SecondCloseReturnsOnlyOnceTheFirstHasFreedTheAddress) {
   const std::string address = "unix:@" + unique_name();
-  const auto descriptor = must(internal::open_bound(address, SOCK_STREAM));
+  const auto descriptor = must(internal::open_bound(address, SOCK_STREAM, {}));
   std::latch in_call(1);
   std::latch end_call(1);
   const std::jthread caller([&] {

@@ -34,7 +34,8 @@ class Reader {
   // `stream` is a Conn, a tls::Conn, or anything else with their read(), and must outlive this. The
   // buffer starts with `size` bytes, and grows only with what arrives of a longer message.
   template <typename Stream>
-  requires(!std::same_as<Stream, Reader>) explicit Reader(Stream& stream, std::size_t size = 4096)
+    requires(!std::same_as<Stream, Reader>)
+  explicit Reader(Stream& stream, std::size_t size = 4096)
       : read_([&stream](std::span<char> room, const std::stop_token& stop) {
           return stream.read(room, stop);
         }),

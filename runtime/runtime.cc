@@ -124,10 +124,12 @@ void yield() {
 }
 
 PinThread::PinThread() {
+  internal::simulate<&internal::Simulator::note_pin>(1);
   if (GoroutineMachine* machine = GoroutineMachine::current()) machine->pin();
 }
 
 PinThread::~PinThread() {
+  internal::simulate<&internal::Simulator::note_pin>(-1);
   if (GoroutineMachine* machine = GoroutineMachine::current()) machine->unpin();
 }
 

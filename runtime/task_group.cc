@@ -60,6 +60,7 @@ WEFT_OPAQUE void TaskGroup::request_stop() {
   stop_requested_.set(true);
   std::stop_source stop = stop_;  // The request may end the last task, and so the group's life.
   guard.unlock();
+  const internal::SimulatedPin pin;
   stop.request_stop();
 }
 

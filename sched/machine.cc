@@ -193,6 +193,7 @@ void Machine::make_runnable_elsewhere(Machine* self, Scheduler& scheduler, Task&
   trace<&Tracer::readied_elsewhere>(scheduler.processors().front(), task);
   if (self == nullptr) {
     scheduler.wake_from_outside(task);
+    simulate<&Simulator::note_real_wake>();
   } else if (&self->scheduler_ != &scheduler) {
     const bool outside = !self->biased_lock().inside();
     if (outside) self->enter();

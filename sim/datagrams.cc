@@ -41,6 +41,7 @@ long Network::sendto(int fd, std::string_view data, const SocketAddress* to) {
   SocketAddress target = to != nullptr ? *to : socket.remote;
   if (target.family() != AF_INET && target.family() != socket.family)
     return fail_with(EAFNOSUPPORT);
+  if (target.port() == 0) return fail_with(EINVAL);
   if (data.size() > kLargestDatagram) return fail_with(EMSGSIZE);
   if (socket.error != 0) return socket.take_error();
   if (const std::uint16_t port = target.port(); is_wildcard(target)) {
@@ -51,9 +52,10 @@ long Network::sendto(int fd, std::string_view data, const SocketAddress* to) {
   const std::optional<Host> host = links_.host_at(target, socket.host);
   const Duration delay = links_.draw_passage(socket.host, host.value_or(socket.host));
   const Duration held =
-      links_.draw_time(options_.reordered_datagrams,
+      links_.draw_time(Decision::kHoldUp, options_.reordered_datagrams,
                        std::min<Duration>(kHoldUp + 2 * options_.delay, std::chrono::hours(1)));
-  if (happens(options_.lost_datagrams) || !host || links_.is_cut(socket.host, *host)) {
+  if (happens(Decision::kLoss, options_.lost_datagrams) || !host ||
+      links_.is_cut(socket.host, *host)) {
     run_.note([&] { return "loses a datagram to " + target.text(); });
     return static_cast<long>(data.size());
   }

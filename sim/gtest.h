@@ -12,6 +12,7 @@
 #include <gtest/gtest-spi.h>
 #include <gtest/gtest.h>
 
+#include <optional>
 #include <source_location>
 #include <string>
 #include <utility>
@@ -26,28 +27,39 @@ class ExpectationCatcher final : public testing::ScopedFakeTestPartResultReporte
   ExpectationCatcher() : ScopedFakeTestPartResultReporter(INTERCEPT_ONLY_CURRENT_THREAD, nullptr) {}
 
   void ReportTestPartResult(const testing::TestPartResult& part) override {
+    if (part.skipped()) skip = part.summary();
     if (!part.failed()) return;
     const std::string file = part.file_name() != nullptr ? part.file_name() : "";
     fail_after_step(file + ":" + std::to_string(part.line_number()) + ": " + part.summary());
   }
+
+  std::optional<std::string> skip;  // Why a run asked for it.
+};
+
+struct Verdict {
+  sim::Result result;
+  std::optional<std::string> skip;
 };
 
 template <typename F>
-testing::AssertionResult passes(F main, const sim::Options& options = {},
-                                std::source_location origin = std::source_location::current()) {
-  const ExpectationCatcher catcher;
-  const sim::Result result = sim::explore(std::move(main), options, origin);
-  if (result.passed()) return testing::AssertionSuccess();
-  return testing::AssertionFailure() << result;
+Verdict judge(F main, const sim::Options& options = {},
+              std::source_location origin = std::source_location::current()) {
+  ExpectationCatcher catcher;  // NOLINT(misc-const-correctness): GoogleTest calls it.
+  sim::Result result = sim::explore(std::move(main), options, origin);
+  return {std::move(result), catcher.skip};
 }
 
 }  // namespace weft::internal::simulation
 
 // Takes what explore() does.
-#define WEFT_EXPECT_SIM(...)                                                         \
-  do {                                                                               \
-    const auto weft_sim_verdict = ::weft::internal::simulation::passes(__VA_ARGS__); \
-    if (!weft_sim_verdict) ADD_FAILURE() << weft_sim_verdict.message();              \
+#define WEFT_EXPECT_SIM(...)                                                        \
+  do {                                                                              \
+    const auto weft_sim_verdict = ::weft::internal::simulation::judge(__VA_ARGS__); \
+    if (!weft_sim_verdict.result.passed()) {                                        \
+      ADD_FAILURE() << weft_sim_verdict.result;                                     \
+    } else if (weft_sim_verdict.skip) {                                             \
+      [&] { GTEST_SKIP() << *weft_sim_verdict.skip; }();                            \
+    }                                                                               \
   } while (false)
 
 // An optional last argument gives its Options.

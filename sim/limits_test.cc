@@ -65,6 +65,49 @@ TEST_F(Limits, AThreadFromOutsideIsNotWaitedForAndMayNotWakeAGoroutine) {
   EXPECT_TRUE(says(explore(main).failure, {"a real thread", "woke a goroutine"}));
 }
 
+TEST_F(Limits, AGoroutineMayNotWakeARealRuntime) {
+  const Chan<int> chan;
+  Runtime outside({.procs = 1});
+  outside.go([&] {
+    while (chan.recv()) {
+    }
+  });
+  // Until a send finds the receiver suspended.
+  Result result;
+  while (result.passed()) result = explore([&] { (void)chan.try_send(1); }, {.runs = 1});
+  EXPECT_TRUE(says(result.failure, {"wakes a real thread"}));
+  chan.close();
+}
+
+TEST_F(Limits, ARealSleepIsRefusedOutsideBlockingAndVirtualInside) {
+  EXPECT_TRUE(fails_with([] { std::this_thread::sleep_for(1h); }, {"real sleep"}));
+  const auto main = [] {
+    const TimePoint start = now();
+    std::mutex mutex;
+    parallel_for(0, 2, [&](int /*i*/) { blocking([] { std::this_thread::sleep_for(1h); }); });
+    EXPECT_EQ(now() - start, 1h);
+    parallel_for(0, 2, [&](int /*i*/) {
+      const std::lock_guard guard(mutex);
+      blocking([] { usleep(1000); });
+    });
+    EXPECT_EQ(now() - start, 1h + 2ms);
+  };
+  WEFT_EXPECT_SIM(main, {.runs = 10});
+}
+
+TEST_F(Limits, AnAbortFailsOnlyItsRun) {
+  EXPECT_TRUE(fails_with([] { std::abort(); }, {"calls abort()"}));
+}
+
+TEST_F(Limits, AFailureAfterAPinnedWaitSaysSo) {
+  const auto main = [] {
+    const PinThread pin;
+    sleep_for(1s);
+    require(false);
+  };
+  EXPECT_TRUE(fails_with(main, {"under a PinThread"}));
+}
+
 TEST_F(Limits, AGoroutineThatBlocksOrLoopsIsCutOff) {
   const auto block = [&] {
     char byte = 0;
@@ -117,6 +160,14 @@ TEST_F(Limits, AnObjectThatAFailedRunStillWaitsOnIsNamed) {
   const Chan<int> outlives;
   EXPECT_TRUE(says(explore([&] { outlives.recv(); }).failure, {"deadlock"}));
   EXPECT_TRUE(says(explore([&] { outlives.send(1); }).failure, {"earlier run"}));
+
+  static Mutex held;
+  const auto fail_inside = [] {
+    const std::lock_guard guard(held);
+    Chan<int>().recv();
+  };
+  EXPECT_FALSE(explore(fail_inside).passed());
+  EXPECT_TRUE(says(explore([] { held.lock(); }).failure, {"deadlock", "an earlier run held"}));
 }
 
 TEST_F(Limits, WhatOutlivesItsRunIsHarmless) {

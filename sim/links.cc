@@ -114,7 +114,8 @@ void Links::cut_until(Host one, Host other, TimePoint end) {
 }
 
 Duration Links::draw_passage(Host from, Host to) {
-  const Duration cut = draw_time(options_.partitions, options_.longest_partition);
+  const Duration cut =
+      draw_time(Decision::kPartition, options_.partitions, options_.longest_partition);
   if (cut != Duration::zero() && from != to && !is_cut(from, to)) {
     run_.note([&] {
       return absl::StrCat("meets a partition of ", names_[from], " from ", names_[to], " for ",
@@ -122,14 +123,14 @@ Duration Links::draw_passage(Host from, Host to) {
     });
     cut_until(from, to, deadline_after(cut));
   }
-  return draw_time(1, options_.delay);
+  return draw_time(Decision::kDelay, 1, options_.delay);
 }
 
-Duration Links::draw_time(double probability, Duration longest) {
+Duration Links::draw_time(Decision kind, double probability, Duration longest) {
   const auto most =
       static_cast<std::uint32_t>(std::chrono::ceil<std::chrono::microseconds>(longest).count());
   return std::chrono::microseconds(
-      run_.choose(std::numeric_limits<std::uint32_t>::max(), [&](Dice& dice) {
+      run_.choose(kind, std::numeric_limits<std::uint32_t>::max(), [&](Dice& dice) {
         return most != 0 && dice.chance(probability) ? 1 + dice.below(most) : 0;
       }));
 }

@@ -14,6 +14,7 @@
 
 #include "weft/base/seam_types.h"
 #include "weft/net/address.h"
+#include "weft/sim/plan.h"
 #include "weft/sim/sim.h"
 
 namespace weft::internal::simulation {
@@ -80,7 +81,7 @@ class Links {
   void run_due();
 
   // The running goroutine's next draw: zero, or with `probability` a time up to `longest`.
-  Duration draw_time(double probability, Duration longest);
+  Duration draw_time(Decision kind, double probability, Duration longest);
 
  private:
   void pump(Wire& wire);

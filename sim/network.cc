@@ -204,17 +204,17 @@ int Network::probe(int fd, Direction direction) {
 
 // --- Draws.
 
-bool Network::happens(double probability) {
-  return run_.choose(2, [&](Dice& dice) { return dice.chance(probability) ? 1U : 0U; }) != 0;
+bool Network::happens(Decision kind, double probability) {
+  return run_.choose(kind, 2, [&](Dice& dice) { return dice.chance(probability) ? 1U : 0U; }) != 0;
 }
 
 // All of `size`, or with `probability` from one byte to all but one. Cuts near either end find most
 // bugs, and in a long message a uniform choice would seldom make them.
-std::size_t Network::draw_part(std::size_t size, double probability) {
+std::size_t Network::draw_part(Decision kind, std::size_t size, double probability) {
   constexpr std::uint32_t kNear = 8;
   if (size < 2) return size;
   const auto bound = static_cast<std::uint32_t>(size);
-  const std::uint32_t part = run_.choose(bound, [&](Dice& dice) -> std::uint32_t {
+  const std::uint32_t part = run_.choose(kind, bound, [&](Dice& dice) -> std::uint32_t {
     if (!dice.chance(probability)) return 0;
     if (dice.chance(0.5)) return 1 + dice.below(bound - 1);
     const std::uint32_t edge = 1 + dice.below(std::min(bound - 1, kNear));

@@ -117,8 +117,8 @@ class Network final : public Kernel, private Poller {
   Socket* find_bound(int type, Host host, const SocketAddress& address, std::size_t spread);
   std::uint16_t free_port(std::uint16_t other_than);
   SocketAddress source_for(const Socket& socket, const SocketAddress& to);
-  bool happens(double probability);
-  std::size_t draw_part(std::size_t size, double probability);
+  bool happens(Decision kind, double probability);
+  std::size_t draw_part(Decision kind, std::size_t size, double probability);
 
   // In streams.cc.
   int connect_stream(Socket& socket, const SocketAddress& to);

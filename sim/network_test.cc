@@ -209,6 +209,40 @@ TEST(Hosts, PartitionsAlsoComeByChance) {
   EXPECT_TRUE(fails_with(main, {"held up"}, {.network = {.partitions = 0.1}}));
 }
 
+TEST(Hosts, ShrinkingInventsNoFaultThatTheOptionsForbid) {
+  const auto main = [] {
+    const net::Listener listener = net::listen(":80").value();
+    const Conn client = net::dial("localhost:80").value();
+    const Conn server = listener.accept().value();
+    std::array<char, 8> buffer{};
+    for (int trip = 0; trip < 4; ++trip) {
+      require(client.write("12345678").ok());
+      std::size_t size = server.read(buffer).value();
+      require(trip < 3 || size == 8, "a part");
+      while (size < 8) size += server.read(buffer).value();
+    }
+  };
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) {
+    const Result found = explore(main, {.seed = seed});
+    EXPECT_TRUE(says(found.failure, {"a part"}));
+    EXPECT_FALSE(says(found.trace, {"connection reset"}) || says(found.trace, {"sends only"}));
+  }
+}
+
+WEFT_SIM_TEST(Hosts, AFullServerKeepsItsLimitAndEndsAtItsDeadline, {.runs = kSomeRuns}) {
+  const net::Listener listener = net::listen(":80").value();
+  const Conn first = net::dial("localhost:80").value();
+  const Conn second = net::dial("localhost:80").value();
+  listener.set_deadline(now() + 1s);
+  int served = 0;
+  EXPECT_FALSE(net::serve(listener, {.max_connections = 1},
+                          [&](const Conn& /*conn*/, const std::stop_token& stop) {
+                            ++served;
+                            sleep_for(1h, stop);
+                          }));
+  EXPECT_EQ(served, 1);
+}
+
 // "localhost" has an address of each family, and only the second is served.
 WEFT_SIM_TEST(Hosts, ADialRacesSlowAddresses, {.runs = kSomeRuns, .network = {.delay = 1s}}) {
   const net::Listener listener = net::listen("[::1]:80").value();

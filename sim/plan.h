@@ -8,7 +8,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
+
+#include "weft/sim/sim.h"
 
 namespace weft::internal::simulation {
 
@@ -16,6 +19,21 @@ namespace weft::internal::simulation {
 using GoroutineId = std::uint32_t;
 inline constexpr GoroutineId kNobody = 0;
 inline constexpr GoroutineId kMain = 1;
+
+// What a draw decides. Each kind is counted apart, so that no edit of a plan turns one into
+// another.
+enum class Decision : std::uint8_t {
+  kSelect,
+  kSplit,
+  kDelay,
+  kShortWrite,
+  kReset,
+  kRefusal,
+  kLoss,
+  kHoldUp,
+  kPartition
+};
+inline constexpr std::uint32_t kDecisions = static_cast<std::uint32_t>(Decision::kPartition) + 1;
 
 // A list of priorities: the next step goes to the first slice that has steps left, and whose
 // goroutine can run. So any edit leaves a plan that can be followed, with the other goroutines in
@@ -26,8 +44,8 @@ struct Plan {
     std::uint32_t steps;
   };
 
-  // A goroutine's draw number `index`: a select's case, a fault, a delay. Any that is not listed is
-  // 0, which stands for the first case or for no mishap.
+  // A goroutine's n-th draw of a kind, whose `index` is n * kDecisions + kind. Any that is not
+  // listed is 0, which stands for the first case or for no mishap.
   struct Choice {
     GoroutineId goroutine;
     std::uint32_t index;
@@ -51,6 +69,13 @@ struct Limits {
   std::chrono::milliseconds patience;
 };
 
+// A run by its place in a search, for when its plan is long.
+struct Search {
+  std::uint64_t seed;
+  std::uint32_t run;  // From 1.
+  sim::NetworkOptions network;
+};
+
 struct Replay {
   // A version, a dot, and numbers in base 64. It needs no quotes in a shell.
   std::string encode() const;
@@ -58,7 +83,7 @@ struct Replay {
 
   Limits limits;
   Path path;
-  Plan plan;
+  std::variant<Plan, Search> route;
 };
 
 }  // namespace weft::internal::simulation

@@ -114,13 +114,13 @@ void Run::take_step(Actor& actor) {
   }
 
   running_ = &actor;
-  mutexes_held = actor.mutexes_held;
+  ties = actor.ties;
   asked_for_thread_id = false;
   calls_on_thread_ = 0;
   stage_.supervisor.tick();
   switch_between(stage_.context, goroutine.fiber->context, /*final=*/false);
   stage_.supervisor.tick();
-  actor.mutexes_held = mutexes_held;
+  actor.ties = ties;
   running_ = nullptr;
 
   if (actor.state == Actor::State::kEnded) return retire(actor);
@@ -209,12 +209,14 @@ void Run::step(const char* call, bool could_wait) {
 }
 
 // A call that never waits promises not to change threads, and all goroutines here have the same
-// one. Another would block on a std::mutex that this one holds. And std::stop_source asks for the
-// thread's id before it runs callbacks, since a callback's destructor waits only for another
-// thread. That mark wears off, in case the goroutine goes on to poll.
+// one. Another would block on a lock that this one holds, or change the thread_locals that it has
+// pinned. And std::stop_source asks for the thread's id before it runs callbacks, since a
+// callback's destructor waits only for another thread. The last two wear off, in case the goroutine
+// goes on to poll.
 bool Run::must_keep_thread() {
   constexpr int kMostCallsOnThread = 10'000;
-  return mutexes_held > 0 || (asked_for_thread_id && ++calls_on_thread_ < kMostCallsOnThread);
+  return ties.locks > 0 ||
+         ((ties.pins > 0 || asked_for_thread_id) && ++calls_on_thread_ < kMostCallsOnThread);
 }
 
 bool Run::park(Waiter& waiter, const WaitReason& reason, TimePoint deadline) {
@@ -225,10 +227,33 @@ bool Run::park(Waiter& waiter, const WaitReason& reason, TimePoint deadline) {
     if (timed) timers_.add(timer);
     running_->state = Actor::State::kWaiting;
     running_->reason = reason;
+    has_waited_pinned_ |= ties.pins > 0;
     end_step();
     if (timed) timers_.cancel(timer);
   }
   return waiter.finish_wait();
+}
+
+void Run::note_blocking(int change) {
+  if (running_ != nullptr) running_->blocking_calls += change;
+}
+
+// Inside blocking() it stands for slow work, and takes virtual time.
+bool Run::on_sleep(std::int64_t span) {
+  if (running_ == nullptr) return false;
+  if (running_->blocking_calls == 0) {
+    fail_in_step(Cause::kRefused,
+                 "blocks its thread in a real sleep, which a simulation cannot control. Use "
+                 "weft::sleep_for, or put it in weft::blocking");
+  }
+  const TimePoint end = deadline_after(Duration(span));
+  if (ties.locks > 0 && end < kLatest) {
+    nanoseconds = end.time_since_epoch().count();
+  } else {
+    Waiter waiter;
+    park(waiter, {"a sleep in blocking()"}, end);
+  }
+  return true;
 }
 
 void Run::Actor::resume() {
@@ -262,15 +287,16 @@ void Run::start(Goroutine& goroutine, std::uint64_t parent, const void* scope) {
   make_runnable(actor);
 }
 
-std::uint32_t Run::choose(std::uint32_t bound, Draw draw) {
-  const std::uint32_t index = running_->draws++;
+std::uint32_t Run::choose(Decision kind, std::uint32_t bound, Draw draw) {
+  const auto number = static_cast<std::uint32_t>(kind);
+  const std::uint32_t index = running_->draws.at(number)++ * kDecisions + number;
   const std::uint32_t value = std::min(strategy_.choose(running_->id, index, draw), bound - 1);
   if (value != 0) record_.plan.choices.push_back({running_->id, index, value});
   return value;
 }
 
 std::uint32_t Run::choose_below(std::uint32_t bound) {
-  return choose(bound, [bound](Dice& dice) { return dice.below(bound); });
+  return choose(Decision::kSelect, bound, [bound](Dice& dice) { return dice.below(bound); });
 }
 
 void Run::note(absl::FunctionRef<std::string()> describe) {

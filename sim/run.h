@@ -11,6 +11,7 @@
 #ifndef WEFT_SIM_RUN_H_
 #define WEFT_SIM_RUN_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
@@ -64,7 +65,7 @@ class Run final : public SimulatedRuntime, private LibcView {
   int& host() { return running_->host; }  // The running goroutine's.
 
   // The running goroutine's next draw, which is below `bound`. 0 must be the plainest outcome.
-  std::uint32_t choose(std::uint32_t bound, Draw draw);
+  std::uint32_t choose(Decision kind, std::uint32_t bound, Draw draw);
 
   // Adds `describe()` to the trace, if one is being made.
   void note(absl::FunctionRef<std::string()> describe);
@@ -89,6 +90,9 @@ class Run final : public SimulatedRuntime, private LibcView {
   void note_hold(const void* lock) override;
   void release(const char* call, const void* lock, std::ptrdiff_t count) override;
   void forget_holds(const void* lock) override { holders_.erase(lock); }
+  void note_pin(int change) override { ties.pins += change; }
+  void note_blocking(int change) override;
+  void note_real_wake() override;
   void refuse(const char* what) override;
   bool keep_last_words(std::string_view line) override;
   void die() override;
@@ -118,8 +122,9 @@ class Run final : public SimulatedRuntime, private LibcView {
     Calls calls;  // Where it has stopped.
     const void* scope = nullptr;
     int host = 0;
-    std::uint32_t draws = 0;
-    int mutexes_held = 0;  // Of the C library's, while it is stopped.
+    std::array<std::uint32_t, kDecisions> draws = {};
+    int blocking_calls = 0;
+    Ties ties;  // While it is stopped.
   };
 
   Run(const Stage& stage, Strategy& strategy, const Setting& setting);
@@ -146,7 +151,9 @@ class Run final : public SimulatedRuntime, private LibcView {
   void abandon();
   void on_thread_start() override { refuse("a real thread"); }
   void on_failed_assert(const char* condition, const char* file, unsigned line) override;
+  void on_abort() override;
   void on_busy_mutex() override;
+  bool on_sleep(std::int64_t span) override;
 
   const Stage stage_;
   Strategy& strategy_;
@@ -169,6 +176,7 @@ class Run final : public SimulatedRuntime, private LibcView {
   std::unordered_map<const void*, std::vector<Holder>> holders_;
 
   std::string last_words_;
+  bool has_waited_pinned_ = false;
   bool failed_in_step_ = false;
   bool in_signal_handler_ = false;
   Atomic<bool> woken_from_outside_ = false;  // Written by any thread.

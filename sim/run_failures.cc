@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <mutex>
+#include <set>
 
 #include "absl/strings/str_cat.h"
+#include "weft/base/lock.h"
 #include "weft/base/os/proc_fs.h"
 #include "weft/runtime/goroutine/backtrace.h"
 #include "weft/sim/report.h"
@@ -20,10 +23,25 @@ constexpr std::size_t kMostSurvivorsListed = 40;
 // The simulation's, its supervisor's, and one of ThreadSanitizer's.
 bool has_other_threads() { return count_threads() > (under_tsan() ? 3 : 2); }
 
+// The locks that the goroutines of failed runs hold for good, in all the process.
+constinit Lock abandoned_lock;
+std::set<const void*>& abandoned_holds() {
+  static auto& holds = *new std::set<const void*>;
+  return holds;
+}
+
+bool is_abandoned(const void* lock) {
+  const std::lock_guard guard(abandoned_lock);
+  return abandoned_holds().contains(lock);
+}
+
 }  // namespace
 
 void Run::fail(Cause cause, std::string text) {
   if (record_.failure) return;
+  if (has_waited_pinned_) {
+    text += " (a goroutine has waited under a PinThread, but in a simulation all share one thread)";
+  }
   record_.failure = Failure{cause, std::move(text)};
   weft_sim_failed();
 }
@@ -38,6 +56,13 @@ void Run::fail_in_step(Cause cause, const std::string& predicate) {
 void Run::refuse(const char* what) {
   if (running_ == nullptr) return;
   fail_in_step(Cause::kRefused, absl::StrCat("uses ", what, ", which a simulation cannot control"));
+}
+
+void Run::note_real_wake() {
+  if (running_ == nullptr) return;
+  fail(Cause::kUncontrolled,
+       introduce(record_, running_->id) +
+           " wakes a real thread or a real weft::Runtime, which a simulation cannot control");
 }
 
 bool Run::keep_last_words(std::string_view line) {
@@ -58,11 +83,15 @@ void Run::on_failed_assert(const char* condition, const char* file, unsigned lin
   fail_in_step(Cause::kFatal, absl::StrCat("fails assert(", condition, ") at ", file, ":", line));
 }
 
+void Run::on_abort() {
+  if (running_ != nullptr) fail_in_step(Cause::kFatal, "calls abort()");
+}
+
 // If no goroutine holds one, it is a real thread's, which will let it go.
 void Run::on_busy_mutex() {
   if (running_ == nullptr) return;
   const auto holder = std::ranges::find_if(actors_, [&](const Actor& each) {
-    return &each != running_ && each.state != Actor::State::kEnded && each.mutexes_held > 0;
+    return &each != running_ && each.state != Actor::State::kEnded && each.ties.locks > 0;
   });
   if (holder == actors_.end()) return;
   fail_in_step(
@@ -85,6 +114,11 @@ void Run::fail_as_stuck() {
   std::string text = is_leak ? "leak: " : "deadlock: ";
   text += main_has_ended ? "main has returned, but those that are left can never end"
                          : "every goroutine waits, and no timer is set";
+  if (std::ranges::any_of(actors_, [](const Actor& each) {
+        return each.state == Actor::State::kWaiting && is_abandoned(each.reason.object);
+      })) {
+    text += ". One waits for a lock that an earlier run held when it failed";
+  }
   if (has_other_threads())
     text += " (the process has real threads, but a simulation waits for none)";
   fail(is_leak ? Cause::kLeak : Cause::kDeadlock, text);
@@ -135,6 +169,9 @@ Calls Run::calls_of(const Actor& actor) {
 // The stacks stay. ThreadSanitizer has room for only so many fibers, so those go, unless one has
 // stopped inside the sanitizer's own signal handler.
 void Run::abandon() {
+  for (const std::lock_guard guard(abandoned_lock); const auto& [lock, holders] : holders_) {
+    if (!holders.empty()) abandoned_holds().insert(lock);
+  }
   for (const Actor& actor : actors_) {
     if (actor.state == Actor::State::kNew || actor.state == Actor::State::kEnded) continue;
     ++record_.abandoned_stacks;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 
 namespace weft::internal::simulation {
 namespace {
@@ -19,9 +20,11 @@ constexpr std::int64_t kMostStacks = 4000;
 constexpr std::int64_t kMostSteps = 3'000'000;
 constexpr std::int64_t kMostRuns = 3000;
 
-std::string without_numbers(std::string text) {
-  std::erase_if(text, absl::ascii_isdigit);
-  return text;
+// Those with no digit, since counts and addresses differ from run to run.
+std::vector<std::string> plain_words(const std::string& text) {
+  return absl::StrSplit(text, absl::ByAnyChar(" \n"), [](absl::string_view word) {
+    return std::ranges::none_of(word, absl::ascii_isdigit);
+  });
 }
 
 // Each edit takes the range [begin, end) of something.
@@ -151,7 +154,7 @@ class Shrinker {
 bool fail_alike(const Record& one, const Record& other) {
   if (!one.failure || !other.failure || one.failure->cause != other.failure->cause) return false;
   return one.failure->cause != Cause::kFatal ||
-         without_numbers(one.failure->text) == without_numbers(other.failure->text);
+         plain_words(one.failure->text) == plain_words(other.failure->text);
 }
 
 std::optional<Shrunk> shrink(const Record& failed, absl::FunctionRef<Record(Strategy&)> perform) {

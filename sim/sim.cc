@@ -6,6 +6,7 @@
 #include <ostream>
 #include <stdexcept>
 #include <utility>
+#include <variant>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -21,6 +22,9 @@ namespace {
 
 constexpr const char* kReplayVariable = "WEFT_SIM_REPLAY";
 constexpr int kProcs = 4;  // What weft::procs() says, on any machine.
+
+// A run whose plan is longer, even when shrunk, is known by its seed and number instead.
+constexpr std::size_t kLongestReplay = 1000;
 
 void require(bool holds, const char* field, const char* rule) {
   if (!holds)
@@ -59,6 +63,10 @@ struct LeakAmnesty {
   }
 };
 
+sim::Result report(const Record& record, std::string replay) {
+  return {describe_failure(record), describe_steps(record), std::move(replay)};
+}
+
 // Runs one program again and again, on the calling thread.
 class Session {
  public:
@@ -79,29 +87,50 @@ class Session {
     return record;
   }
 
+  // Up to `search.run` runs. Returns the first that fails, or the last, and leaves its number
+  // there.
+  Record look(Search& search, std::optional<Path> checkpoint = {}) {
+    RandomStrategy strategy(search.seed, limits_.steps);
+    for (std::uint32_t run = 1;; ++run) {
+      strategy.begin_run();
+      supervisor_.note_run(run);
+      const bool is_last = run == search.run;
+      Record record = perform(strategy, search.network, is_last ? checkpoint : std::nullopt);
+      if (!is_last && !record.failure) continue;
+      search.run = run;
+      return record;
+    }
+  }
+
   Record trace(const Plan& plan, Path path) {
     PlanStrategy strategy(plan);
     return perform(strategy, {}, path);
   }
+  Record trace(Search search, Path path) { return look(search, path); }
 
-  sim::Result report(const Record& record, const Plan& plan) const {
-    return {.failure = describe_failure(record),
-            .trace = describe_steps(record),
-            .replay = Replay{limits_, record.path, plan}.encode()};
-  }
+  sim::Result shrink_and_report(const Record& failed, const Search& search) {
+    const auto replay_of = [&](Path path, const auto& route) {
+      return Replay{limits_, path, route}.encode();
+    };
+    const std::string planned = replay_of(failed.path, failed.plan);
+    const std::string whole =
+        planned.size() <= kLongestReplay ? planned : replay_of(failed.path, search);
+    if (failed.failure->cause == Cause::kUncontrolled) return report(failed, whole);
 
-  sim::Result shrink_and_report(const Record& failed) {
-    if (failed.failure->cause == Cause::kUncontrolled) return report(failed, failed.plan);
     if (const auto shrunk = shrink(failed, [this](Strategy& each) { return perform(each); })) {
-      const Record traced = trace(shrunk->plan, shrunk->path);
-      if (traced.path == shrunk->path && fail_alike(traced, failed))
-        return report(traced, shrunk->plan);
+      const std::string text = replay_of(shrunk->path, shrunk->plan);
+      const bool is_short = text.size() <= kLongestReplay;
+      const Path path = is_short ? shrunk->path : failed.path;
+      const Record traced = trace(is_short ? shrunk->plan : failed.plan, path);
+      if (traced.path == path && fail_alike(traced, failed)) {
+        return report(traced, is_short ? text : whole);
+      }
     }
-    sim::Result result = report(failed, failed.plan);
+    sim::Result result = report(failed, whole);
     result.failure +=
         "\nIts replay took another path, so the program is not deterministic. It may keep state "
-        "from "
-        "run to run, or depend on addresses, files, real threads or random numbers of its own";
+        "from run to run, such as a lock that the failure left taken, or depend on addresses, "
+        "files, real threads or random numbers of its own";
     return result;
   }
 
@@ -150,15 +179,10 @@ sim::Result explore_program(const Program& program, const sim::Options& options)
 
   check_caller();
   Session session(program, limits, /*is_replay=*/false);
-  RandomStrategy strategy(options.seed, limits.steps);
-  sim::Result result;
-  int runs = 0;
-  for (; runs < options.runs && result.passed(); ++runs) {
-    strategy.begin_run();
-    const Record record = session.perform(strategy, options.network);
-    if (record.failure) result = session.shrink_and_report(record);
-  }
-  result.runs = runs;
+  Search search{options.seed, static_cast<std::uint32_t>(options.runs), options.network};
+  const Record last = session.look(search);
+  sim::Result result = last.failure ? session.shrink_and_report(last, search) : sim::Result();
+  result.runs = static_cast<int>(search.run);
   return result;
 }
 
@@ -173,15 +197,14 @@ sim::Result replay_program(const Program& program, std::string_view text) {
     return result;
   }
   Session session(program, replay->limits, /*is_replay=*/true);
-  const Record record = session.trace(replay->plan, replay->path);
-  result = session.report(record, replay->plan);
-  result.replay = trimmed;
+  const Record record = std::visit(
+      [&](const auto& route) { return session.trace(route, replay->path); }, replay->route);
+  result = report(record, trimmed);
   result.runs = 1;
   if (record.passed_checkpoint) return result;
   result.failure = absl::StrCat(
       "the replay diverged: it took another path than the run that it was made from. The program "
-      "has "
-      "changed, or is not deterministic",
+      "has changed, or is not deterministic",
       result.passed() ? "" : ". On that path: ", result.failure);
   return result;
 }

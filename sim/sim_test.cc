@@ -6,7 +6,9 @@
 #include <cstdlib>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <set>
+#include <shared_mutex>
 #include <sstream>
 #include <vector>
 
@@ -171,6 +173,53 @@ WEFT_SIM_TEST(Schedule, AStopCallbackEndsBeforeItsDestructorDoes, {.runs = kSome
     yield();
   }
   EXPECT_FALSE(running);
+}
+
+TEST(Schedule, FindsRacesThatFollowACancellation) {
+  const auto check_then_send = [] {
+    const Timeout limit(1s);
+    const Chan<int> out(1);
+    parallel_for(0, 2, [&](int /*i*/) {
+      sleep_for(1h, limit.token());
+      if (out.size() == 0) require(out.try_send(1) == ChanStatus::kOk, "both saw room");
+    });
+  };
+  EXPECT_TRUE(fails_with(check_then_send, {"both saw room"}));
+
+  const auto stop_then_send = [] {
+    const Chan<int> chan(1);
+    TaskGroup group;
+    group.go([&](const std::stop_token& stop) {
+      sleep_for(1h, stop);
+      require(chan.size() == 1, "not sent yet");
+    });
+    group.request_stop();
+    require(chan.try_send(1) == ChanStatus::kOk);
+    group.wait();
+  };
+  EXPECT_TRUE(fails_with(stop_then_send, {"not sent yet"}));
+}
+
+WEFT_SIM_TEST(Schedule, NoOtherRunsInsideALockAnInitialiserOrAPin, {.runs = kSomeRuns}) {
+  static thread_local int pinned = 0;
+  std::shared_mutex mutex;
+  std::once_flag once;
+  const Chan<int> chan(4);
+  const Chan<int> done;
+  parallel_for(0, 2, [&](int i) {
+    if (!internal::kTsan) {  // Clang's has guard functions of its own.
+      static const bool sent = Chan<int>(1).try_send(1) == ChanStatus::kOk;
+      EXPECT_TRUE(sent);
+    }
+    std::call_once(once, [&] { done.close(); });
+    mutex.lock();
+    EXPECT_EQ(chan.try_send(i), ChanStatus::kOk);
+    mutex.unlock();
+    const PinThread pin;
+    pinned = i;
+    EXPECT_EQ(chan.try_send(i), ChanStatus::kOk);
+    EXPECT_EQ(pinned, i);
+  });
 }
 
 WEFT_SIM_TEST(Schedule, EachGoroutineKeepsItsErrnoAndLocals, {.runs = kSomeRuns}) {
@@ -375,6 +424,40 @@ TEST(Replay, RefusesATextThatIsCutOrMadeUp) {
   }
   EXPECT_TRUE(says(replay(main, "1.____________").failure, {"not a valid replay"}));
   EXPECT_EQ(runs, 0);
+}
+
+TEST(Replay, StaysShortWhereThePlanIsLong) {
+  const auto main = [] {
+    std::vector<int> order;
+    parallel_for(0, 2, [&](int i) {
+      for (int turn = 0; turn < 2000; ++turn, yield()) order.push_back(i);
+    });
+    order.erase(std::unique(order.begin(), order.end()), order.end());
+    require(order.size() < 1000, "many switches");
+  };
+  const Options options = {.seed = 1ULL << 40, .network = {.delay = 1ms, .resets = 0.5}};
+  EXPECT_LT(explore(main, options).replay.size(), 100U);
+  EXPECT_TRUE(fails_with(main, {"many switches"}, options));
+}
+
+TEST(Replay, AnAddressInAFailureIsNoSignOfAnotherPath) {
+  const auto main = [] {
+    const int on_this_runs_stack = 0;
+    std::ostringstream text;
+    text << "at " << &on_this_runs_stack;
+    throw std::runtime_error(text.str());
+  };
+  EXPECT_FALSE(says(explore(main).failure, {"not deterministic"}));
+}
+
+TEST(Explore, ASkipReachesGoogleTest) {
+  testing::TestPartResultArray parts;
+  {
+    const testing::ScopedFakeTestPartResultReporter catcher(&parts);
+    WEFT_EXPECT_SIM([] { GTEST_SKIP() << "not here"; }, {.runs = 2});
+  }
+  ASSERT_EQ(parts.size(), 1);
+  EXPECT_TRUE(parts.GetTestPartResult(0).skipped());
 }
 
 TEST(Explore, RefusesBadOptionsAndCallers) {

@@ -39,7 +39,7 @@ int Network::accept(int fd, SocketAddress& peer) {
 int Network::connect_stream(Socket& socket, const SocketAddress& to) {
   if (socket.state == Socket::State::kFresh) {
     const std::optional<Host> host = links_.host_at(to, socket.host);
-    const bool refused = happens(options_.refusals);
+    const bool refused = happens(Decision::kRefusal, options_.refusals);
     if (refused) run_.note([&] { return "is refused by " + to.text(); });
     const auto arrive = [this, &socket, host, refused] {
       const std::size_t spread = socket.family != AF_UNIX ? socket.local->port() : 0;
@@ -85,7 +85,8 @@ long Network::read(int fd, std::span<char> buffer) {
     if (socket.error != 0) return socket.take_error();
     return socket.state == Socket::State::kBroken ? 0 : fail_with(EAGAIN);
   }
-  const std::size_t size = draw_part(most, options_.split_streams ? kSplitOdds : 0);
+  const std::size_t size =
+      draw_part(Decision::kSplit, most, options_.split_streams ? kSplitOdds : 0);
   if (size != most)
     run_.note([&] { return absl::StrCat("gets only ", size, " of ", most, " bytes"); });
   socket.inbox_read += socket.inbox.copy(buffer.data(), size, socket.inbox_read);
@@ -102,8 +103,9 @@ long Network::writev(int fd, std::span<const iovec> parts) {
   Socket& socket = socket_of(fd);
   if (socket.error != 0) return socket.take_error();
   if (socket.state != Socket::State::kConnected || socket.write_ended) return fail_with(EPIPE);
+  if (socket.family == AF_UNIX && !socket.peer->open) return fail_with(EPIPE);
   if (socket.unread >= kWindow) return fail_with(EAGAIN);
-  if (happens(options_.resets)) {
+  if (happens(Decision::kReset, options_.resets)) {
     run_.note([] { return "has its connection reset"; });
     abort(socket);
     return fail_with(ECONNRESET);
@@ -115,7 +117,7 @@ long Network::writev(int fd, std::span<const iovec> parts) {
     data += std::string_view(static_cast<const char*>(part.iov_base), std::min(part.iov_len, room));
   }
   if (data.empty()) return 0;
-  const std::size_t size = draw_part(data.size(), options_.short_writes);
+  const std::size_t size = draw_part(Decision::kShortWrite, data.size(), options_.short_writes);
   if (size != data.size()) {
     run_.note([&] { return absl::StrCat("sends only ", size, " of ", data.size(), " bytes"); });
   }

@@ -129,7 +129,8 @@ bool Supervisor::on_fault(const siginfo_t& info) {
   if (!is_in_guard(*goroutine, info.si_addr)) {
     Message message;
     goroutine->describe(message);
-    message.append(" has crashed in a simulation. The same seed will crash there again");
+    message.append(" has crashed in a simulation. The same seed will crash there again, in run ");
+    message.append(Current::get()->run_);
     message.print();
     return false;
   }

@@ -34,6 +34,9 @@ class Supervisor {
   // At the beginning of each step, and at its end.
   void tick() { ticks_.store(ticks_.load(relaxed) + 1, relaxed); }
 
+  // For the last words of a crash.
+  void note_run(std::uint32_t number) { run_ = number; }
+
   // After a step that ended in a signal handler.
   void recover();
 
@@ -54,6 +57,7 @@ class Supervisor {
   const pthread_t supervised_ = pthread_self();
   const int supervised_id_;
   const sigset_t mask_before_;
+  std::uint32_t run_ = 1;
 
   const std::unique_ptr<SignalStack::Memory> signal_memory_;
   const SignalStack signal_stack_;

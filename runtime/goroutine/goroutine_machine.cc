@@ -403,12 +403,14 @@ void GoroutineMachine::unpin() {
 
 BlockingScope::BlockingScope(CallSite& site) {
   simulation_point("blocking");
+  simulate<&Simulator::note_blocking>(1);
   const TsanHidden hidden;
   if (auto* machine = GoroutineMachine::current())
     machine->begin_blocking(machine->running(), &site);
 }
 
 BlockingScope::~BlockingScope() {
+  simulate<&Simulator::note_blocking>(-1);
   const TsanHidden hidden;
   if (auto* machine = GoroutineMachine::current()) machine->end_blocking(machine->running());
 }
