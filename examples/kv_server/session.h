@@ -4,6 +4,8 @@
 #ifndef WEFT_EXAMPLES_KV_SERVER_SESSION_H_
 #define WEFT_EXAMPLES_KV_SERVER_SESSION_H_
 
+#include <charconv>
+
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -88,9 +90,10 @@ class Session {
 
   // A line such as "*3" or "$5".
   std::size_t read_size(char mark, std::size_t most) {
-    const std::string_view line = reader_.read_until("\r\n", 32).value();
+    const std::string_view line = reader_.read_until('\n', 32).value();
     std::size_t size = 0;
-    if (line[0] != mark || !absl::SimpleAtoi({line.data() + 1, line.size() - 1}, &size))
+    const auto [rest, fault] = std::from_chars(line.begin() + 1, line.end(), size);
+    if (line[0] != mark || fault != std::errc() || std::string_view(rest, line.end()) != "\r\n")
       check(absl::InvalidArgumentError(""));
     if (size > most) check(absl::ResourceExhaustedError(""));
     return size;
@@ -105,8 +108,9 @@ class Session {
     args_.resize(read_size('*', kMostArgs));
     std::size_t room = limit_;
     for (std::string& arg : args_) {
-      arg = reader_.read_exactly(read_size('$', room)).value();
-      if (reader_.read_exactly(2).value() != "\r\n") check(absl::InvalidArgumentError(""));
+      const std::string_view line = reader_.read_exactly(read_size('$', room) + 2).value();
+      if (!line.ends_with("\r\n")) check(absl::InvalidArgumentError(""));
+      arg = line.substr(0, line.size() - 2);
       room -= arg.size();
     }
   }
@@ -139,7 +143,8 @@ class Session {
 
   void get(const Value* value) {
     if (value == nullptr || !value->items.empty()) return reply(value ? kWrongType : kNil);
-    reply("$", value->text.size(), "\r\n", value->text, "\r\n");  // bulk() would allocate.
+    out_.append("$").append(std::to_string(value->text.size())).append("\r\n");
+    out_.append(value->text).append("\r\n");  // bulk() would allocate.
   }
 
   void set() {
@@ -154,7 +159,7 @@ class Session {
       expiry = after(seconds);
     }
     store_.set(args_[1], args_[2], expiry);
-    reply("+OK\r\n");
+    out_ += "+OK\r\n";
   }
 
   void del() {

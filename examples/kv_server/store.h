@@ -6,8 +6,8 @@
 #include <list>
 #include <map>
 #include <string>
-#include <unordered_map>
 
+#include "absl/container/flat_hash_map.h"
 #include "weft/weft.h"
 
 namespace kv_example {
@@ -102,7 +102,7 @@ struct Store : std::enable_shared_from_this<Store> {
   static constexpr std::size_t kMostBacklogBytes = 32 << 20;  // Behind the write in progress.
 
   weft::Mutex mutex;
-  std::unordered_map<std::string, Value> values;
+  absl::flat_hash_map<std::string, Value> values;
   Inbox::Waiters blocked, subscribers;
 };
 

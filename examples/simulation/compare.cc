@@ -29,7 +29,7 @@ constexpr int kTimedRounds = 5;
 
 template <typename T>
 T median(std::vector<T> values) {
-  std::ranges::sort(values);
+  std::sort(values.begin(), values.end());
   return values.at(values.size() / 2);
 }
 
