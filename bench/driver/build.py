@@ -23,6 +23,15 @@ _TARGETS = {
     "one queue": "bench/designs:one_queue",
     "queues": "bench/queues:queue_bench",
     "scaling": "bench/scaling:scaling",
+    "kv_server": "examples/kv_server:kv_server",
+}
+
+_GO_PROGRAMS = {"Go": "bench/workloads/go", "Go kv": "bench/kv"}
+
+# Programs that are installed, and the call of tools/install.sh for each.
+_TOOLS = {
+    "redis-server": "need_tool redis-server redis-server",
+    "redis-benchmark": "need_apt redis-tools",
 }
 
 # These have a hook on every memory access of theirs and of weft's, but not of the code that counts.
@@ -63,11 +72,17 @@ def build(names: Collection[str], folder: Path, results: Results) -> dict[str, P
     """Puts the programs in `folder`, safe from later builds. An absent peer gets a notice."""
     wanted = set(names)
     programs = {}
-    if "Go" in wanted:
-        if _build_go(folder / "go", results):
-            programs["Go"] = folder / "go"
+    for name in sorted(wanted & _GO_PROGRAMS.keys()):
+        if _build_go(_GO_PROGRAMS[name], folder / name, results):
+            programs[name] = folder / name
         else:
-            results.notices.append("Go is skipped: it needs Go 1.26 on PATH, or micromamba.")
+            results.notices.append(f"{name} is skipped: it needs Go 1.26 on PATH, or micromamba.")
+    for name in sorted(wanted & _TOOLS.keys()):
+        if path := _with_installer(f'{_TOOLS[name]} && command -v "$1"', name):
+            programs[name] = Path(path)
+            results.machine[name] = (tool(path, "--version") or "unknown").partition(" sha=")[0]
+        else:
+            results.notices.append(f"What needs {name} is skipped: it is not on PATH.")
     for peer, library in _LIBRARIES.items():
         if peer in wanted and not _find(library, results):
             wanted.remove(peer)
@@ -107,12 +122,12 @@ def _with_installer(script: str, *arguments: str) -> str | None:
     return tool("bash", "-c", f"source tools/install.sh\n{script}", "bash", *arguments)
 
 
-def _build_go(program: Path, results: Results) -> bool:
+def _build_go(source: str, program: Path, results: Results) -> bool:
     go = _with_installer("need_go && command -v go")
     if go is None:
         return False
     progress("building the Go twins")
-    if tool(go, "build", "-C", "bench/workloads/go", "-buildvcs=false", "-o", str(program)) is None:
+    if tool(go, "build", "-C", source, "-buildvcs=false", "-o", str(program)) is None:
         raise BenchError("the build of the Go twins failed")
     results.machine["Go"] = tool(go, "env", "GOVERSION") or "unknown"
     return True

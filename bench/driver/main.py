@@ -12,7 +12,8 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 from . import compare, machine, page, table, targets
-from . import net_suite, program_suite, prompt_suite, queue_suite, runtime_suite, scaling_suite
+from . import kv_suite, net_suite, program_suite, prompt_suite, queue_suite
+from . import runtime_suite, scaling_suite
 from .build import build
 from .job import Job, Run
 from .process import ROOT, progress
@@ -74,7 +75,9 @@ def choose(pattern: str, only_queues: bool = False) -> list[Job]:
         wanted = re.compile(pattern)
     except re.error as error:
         raise BenchError(f"--filter {pattern!r} is not a regular expression: {error}") from error
-    suites = (runtime_suite, program_suite, prompt_suite, scaling_suite, queue_suite, net_suite)
+    suites = (
+        runtime_suite, program_suite, prompt_suite, scaling_suite, queue_suite, net_suite, kv_suite
+    )
     known = queue_suite.jobs() if only_queues else [job for s in suites for job in s.jobs()]
     jobs = [job for job in known if wanted.search(job.name)]
     if not jobs:

@@ -35,6 +35,11 @@ def tool(*command: str) -> str | None:
     return done.stdout.strip() if done.returncode == 0 else None
 
 
+def cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
 def measure(
     command: Sequence[str],
     timeout: float,

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterator, Sequence
 
-from . import prompt_suite, queue_suite
+from . import kv_suite, prompt_suite, queue_suite
 from .program_suite import PROGRAMS
 from .results import Results, Target
 from .runtime_suite import THROUGHPUT
@@ -42,7 +42,8 @@ _COSTS = (
 
 
 def judge(results: Results) -> list[Target]:
-    groups = (_workloads, _programs, _recursions, _costs, prompt_suite.judge, queue_suite.judge)
+    suites = (prompt_suite.judge, queue_suite.judge, kv_suite.judge)
+    groups = (_workloads, _programs, _recursions, _costs, *suites)
     return [target for group in groups for target in group(results)]
 
 

@@ -17,7 +17,7 @@ sys.dont_write_bytecode = True
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from driver import table  # noqa: E402
-from driver.process import ROOT, progress, tool  # noqa: E402
+from driver.process import ROOT, cpu_seconds, progress, tool  # noqa: E402
 from driver.results import BenchError, Case, Results, Section, Target  # noqa: E402
 
 HANDLER_MS = 50
@@ -103,11 +103,6 @@ def status_field(pid: int, name: str) -> int:
         if line.startswith(f"{name}:"):
             return int(line.split()[1])
     raise BenchError("the server has ended")
-
-
-def cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def drive(pid: int, address: str, load: Load, script: Path) -> Sample:

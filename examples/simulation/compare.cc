@@ -61,6 +61,7 @@ Stress stress(const Bug& bug) {
                             MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   require(shared != MAP_FAILED, "cannot map a counter");
   auto& runs = *new (shared) std::atomic<long>(0);
+  std::cout.flush();
   const pid_t child = fork();
   require(child >= 0, "cannot fork");
   if (child == 0) {

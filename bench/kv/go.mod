@@ -1,0 +1,3 @@
+module weft/bench/kv
+
+go 1.26
