@@ -30,7 +30,9 @@ absl::StatusCode code_of(int error) {
 
 absl::Status make_status(absl::StatusCode code, const std::string& message, int error) {
   absl::Status status(code, message);
-  if (error != 0) status.SetPayload(kErrnoPayload, absl::Cord(std::to_string(error)));
+  // From a view: Clang 19 and GCC 12 mangle the constructor for a std::string differently.
+  if (error != 0)
+    status.SetPayload(kErrnoPayload, absl::Cord(absl::string_view(std::to_string(error))));
   return status;
 }
 

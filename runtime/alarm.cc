@@ -40,6 +40,7 @@ Alarm::Alarm(GoroutinePool& pool, Body visit, std::source_location origin,
       payload_(std::move(payload)) {}
 
 bool Alarm::set(TimePoint deadline) {
+  made_.send();
   const std::lock_guard guard(lock_);
   dequeue();
   deadline_ = deadline;
@@ -63,6 +64,7 @@ void Alarm::drop_payload() {
 }
 
 bool Alarm::is_to_ring(std::shared_ptr<void>& payload) {
+  made_.receive();
   const std::lock_guard guard(lock_);
   visit_is_coming_ = false;
   if (phase_ != Phase::kSet) return false;

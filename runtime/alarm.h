@@ -23,6 +23,7 @@
 
 #include "weft/base/clock.h"
 #include "weft/base/lock.h"
+#include "weft/base/tsan_view.h"
 #include "weft/runtime/goroutine/closure.h"
 #include "weft/sched/timers/timer_queue.h"
 
@@ -98,6 +99,7 @@ class Alarm : public std::enable_shared_from_this<Alarm> {
   const std::source_location origin_;
   const std::uint64_t maker_;  // A goroutine's id.
 
+  TsanEdge made_;  // To each visit, since TSan does not see the scheduler start one.
   Lock lock_;
   Phase phase_ = Phase::kOff;
   bool visit_is_coming_ = false;  // Known only of those that enqueue() starts.

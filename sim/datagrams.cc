@@ -67,7 +67,7 @@ long Network::sendto(int fd, std::string_view data, const SocketAddress* to) {
   socket.last_arrival = std::max(socket.last_arrival, deadline_after(delay));
   const auto arrive = [this, &socket, host = *host, target,
                        datagram = Socket::Datagram{std::string(data), source_for(socket, target)}] {
-    deliver(socket, host, target, datagram);
+    hand_over(socket, host, target, datagram);
   };
   if (is_alone && delay + held == Duration::zero()) {
     arrive();
@@ -77,8 +77,8 @@ long Network::sendto(int fd, std::string_view data, const SocketAddress* to) {
   return static_cast<long>(data.size());
 }
 
-void Network::deliver(Socket& sender, Host host, const SocketAddress& to,
-                      Socket::Datagram datagram) {
+void Network::hand_over(Socket& sender, Host host, const SocketAddress& to,
+                        Socket::Datagram datagram) {
   if (links_.is_cut(sender.host, host)) return;
   Socket* const receiver = find_bound(SOCK_DGRAM, host, to, datagram.from.port());
   const auto is_connected = [](const Socket& each) {

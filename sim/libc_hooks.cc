@@ -189,14 +189,14 @@ int pthread_once(pthread_once_t* once, void (*function)()) {
   return WEFT_REAL(pthread_once)(once, function);
 }
 
-[[noreturn]] void abort() noexcept {
+void abort() noexcept {
   if (view != nullptr) view->on_abort();
   WEFT_REAL(abort)();
   __builtin_trap();
 }
 
-[[noreturn]] void __assert_fail(const char* condition, const char* file, unsigned line,
-                                const char* function) noexcept {
+[[gnu::noreturn]] void __assert_fail(const char* condition, const char* file, unsigned line,
+                                     const char* function) noexcept {
   if (view != nullptr) view->on_failed_assert(condition, file, line);
   next_definition<decltype(&__assert_fail), __LINE__>("__assert_fail")(condition, file, line,
                                                                        function);

@@ -123,13 +123,13 @@ class Network final : public Kernel, private Poller {
   // In streams.cc.
   int connect_stream(Socket& socket, const SocketAddress& to);
   void establish(Socket& client, Socket& listener);
-  void deliver(Socket& sender, const std::string& data);
+  void hand_over(Socket& sender, const std::string& data);
   void close_stream(Socket& socket);
   void abort(Socket& socket);
   static void break_off(Socket& socket, int error);
 
   // In datagrams.cc.
-  void deliver(Socket& sender, Host host, const SocketAddress& to, Socket::Datagram datagram);
+  void hand_over(Socket& sender, Host host, const SocketAddress& to, Socket::Datagram datagram);
 
   Run& run_;
   const sim::NetworkOptions options_;

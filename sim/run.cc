@@ -126,8 +126,11 @@ void Run::take_step(Actor& actor) {
   if (actor.state == Actor::State::kEnded) return retire(actor);
   actor.calls = is_tracing() || failed_in_step_ ? calls_of(actor) : nullptr;
   if (failed_in_step_) {
+    if (signal_cause_) {
+      stage_.supervisor.recover();
+      fail(*signal_cause_, std::string(last_words_));
+    }
     if (!record_.failure->calls) record_.failure->calls = actor.calls;
-    if (in_signal_handler_) stage_.supervisor.recover();
   } else if (actor.state == Actor::State::kWaiting) {
     record_.log.add({now(), actor.id, "waits on ", actor.reason.what, actor.calls});
   } else {

@@ -77,9 +77,9 @@ class Run final : public SimulatedRuntime, private LibcView {
   // From the running goroutine, whose name goes before `predicate`.
   [[noreturn]] void fail_in_step(Cause cause, const std::string& predicate);
 
-  // For the supervisor: the step is about to end from a signal handler; or it cannot end, and the
-  // process must, as it would outside a simulation.
-  void note_signal_handler() { in_signal_handler_ = true; }
+  // For the supervisor: a signal handler is about to die(), which then allocates nothing; or the
+  // step cannot end, and the process must, as it would outside a simulation.
+  void note_signal_handler(Cause cause) { signal_cause_ = cause; }
   static void step_aside();
 
   // --- The seams.
@@ -175,10 +175,11 @@ class Run final : public SimulatedRuntime, private LibcView {
   std::shared_ptr<Network> network_;
   std::unordered_map<const void*, std::vector<Holder>> holders_;
 
-  std::string last_words_;
+  std::array<char, 1024> words_{};
+  std::string_view last_words_;  // In `words_`.
   bool has_waited_pinned_ = false;
   bool failed_in_step_ = false;
-  bool in_signal_handler_ = false;
+  std::optional<Cause> signal_cause_;
   Atomic<bool> woken_from_outside_ = false;  // Written by any thread.
 };
 

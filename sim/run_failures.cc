@@ -68,14 +68,21 @@ void Run::note_real_wake() {
 bool Run::keep_last_words(std::string_view line) {
   constexpr std::string_view kFatal = "weft: fatal: ";
   if (running_ == nullptr || !line.starts_with(kFatal)) return false;
-  if (last_words_.empty()) last_words_ = line.substr(kFatal.size());
+  if (last_words_.empty())
+    last_words_ = {words_.data(), line.copy(words_.data(), words_.size(), kFatal.size())};
   return true;
 }
 
 void Run::die() {
   if (running_ == nullptr) return;
-  if (last_words_.find("(started at ") != std::string::npos) fail(Cause::kFatal, last_words_);
-  fail_in_step(Cause::kFatal, "has met a fatal error: " + last_words_);
+  if (signal_cause_) {
+    weft_sim_failed();
+    failed_in_step_ = true;
+    end_step();
+  }
+  const std::string words(last_words_);
+  if (words.find("(started at ") != std::string::npos) fail(Cause::kFatal, words);
+  fail_in_step(Cause::kFatal, "has met a fatal error: " + words);
 }
 
 void Run::on_failed_assert(const char* condition, const char* file, unsigned line) {
@@ -175,7 +182,7 @@ void Run::abandon() {
   for (const Actor& actor : actors_) {
     if (actor.state == Actor::State::kNew || actor.state == Actor::State::kEnded) continue;
     ++record_.abandoned_stacks;
-    if (!in_signal_handler_) std::destroy_at(&actor.goroutine->fiber->context);
+    if (!signal_cause_) std::destroy_at(&actor.goroutine->fiber->context);
   }
 }
 

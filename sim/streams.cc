@@ -124,11 +124,11 @@ long Network::writev(int fd, std::span<const iovec> parts) {
   data.resize(size);
   socket.unread += size;
   links_.send(socket.wire, links_.draw_passage(socket.wire.from, socket.wire.to),
-              [this, &socket, data = std::move(data)] { deliver(socket, data); });
+              [this, &socket, data = std::move(data)] { hand_over(socket, data); });
   return static_cast<long>(size);
 }
 
-void Network::deliver(Socket& sender, const std::string& data) {
+void Network::hand_over(Socket& sender, const std::string& data) {
   Socket& receiver = *sender.peer;
   if (!receiver.open || receiver.state == Socket::State::kBroken) return abort(receiver);
   receiver.inbox += data;

@@ -10,7 +10,6 @@
 #include <string>
 #include <string_view>
 
-#include "absl/strings/str_cat.h"
 #include "weft/base/clock.h"
 #include "weft/base/fatal.h"
 #include "weft/base/lock.h"
@@ -134,7 +133,7 @@ bool Supervisor::on_fault(const siginfo_t& info) {
     message.print();
     return false;
   }
-  is_inside_malloc() ? run->step_aside() : run->note_signal_handler();
+  is_inside_malloc() ? run->step_aside() : run->note_signal_handler(Cause::kFatal);
   die_of_overflow(*goroutine, run->pool().limit_of(goroutine->stack_class));
 }
 
@@ -145,13 +144,18 @@ bool Supervisor::on_alarm(const siginfo_t& info) {
   if (step % 2 == 0 || step != self->overdue_.load(relaxed) || is_inside_malloc()) return true;
 
   Run& run = *Run::current();
-  run.note_signal_handler();
-  run.fail_in_step(
-      Cause::kUncontrolled,
-      absl::StrCat(self->blocked_.load(relaxed) ? "has blocked its thread" : "has looped", " for ",
-                   self->patience_.count(),
-                   " ms with no weft call. In a simulation no other goroutine runs meanwhile, and "
-                   "time stands still. If it is only slow, raise Options::patience"));
+  run.note_signal_handler(Cause::kUncontrolled);
+  Message message;
+  message.append("fatal: ");
+  run.running()->describe(message);
+  message.append(self->blocked_.load(relaxed) ? " has blocked its thread for "
+                                              : " has looped for ");
+  message.append(self->patience_.count());
+  message.append(
+      " ms with no weft call. In a simulation no other goroutine runs meanwhile, and time stands "
+      "still. If it is only slow, raise Options::patience");
+  message.print();
+  die();
 }
 
 void Supervisor::watch() {
@@ -168,14 +172,22 @@ void Supervisor::watch() {
 void Supervisor::interrupt_step(std::uint64_t step) {
   blocked_.store(thread_state_letter(supervised_id_) == 'S', relaxed);
   overdue_.store(step, relaxed);
+  // ThreadSanitizer holds a signal back until the next atomic operation or the end of a library
+  // call. So there a system call must not begin again.
+  struct sigaction usual{};
+  sigaction(kAlarm, nullptr, &usual);
+  struct sigaction interrupting = usual;
+  interrupting.sa_flags &= ~SA_RESTART;
+  if (under_tsan()) sigaction(kAlarm, &interrupting, nullptr);
+
   for (int sent = 0; ticks_.load(relaxed) == step; ++sent) {
-    // ThreadSanitizer holds a signal back until the next atomic operation or library call.
     check(sent < kMostSignals,
           "a simulated goroutine has blocked its thread or looped with no weft call, and cannot be "
           "interrupted");
     pthread_kill(supervised_, kAlarm);
     std::this_thread::sleep_for(kBetweenSignals);
   }
+  if (under_tsan()) sigaction(kAlarm, &usual, nullptr);
 }
 
 }  // namespace weft::internal::simulation

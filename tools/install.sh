@@ -5,6 +5,7 @@
 #   need_conda NAME SPEC    a conda-forge package, in $WEFT_CACHE/NAME, which provides bin/NAME
 #   need_tool NAME PACKAGE  a program on PATH, from that package of conda-forge or else of Debian
 #   need_go                 Go 1.26 or later, on PATH
+#   need_promtool           promtool, on PATH
 #   need_buildifier         buildifier, on PATH
 #   need_bazel              sets the array BAZEL to a command that builds this repository
 #
@@ -92,6 +93,24 @@ need_tool() {
   else
     need_apt "$2"
   fi
+}
+
+# conda-forge's Prometheus has none. Debian's package is only unpacked, so that no service starts.
+need_promtool() {
+  local prefix=$WEFT_CACHE/promtool
+  has_command promtool && return 0
+  export PATH=$PATH:$prefix/bin
+  is_cached promtool && return 0
+  say "unpacking promtool from Debian's prometheus in $prefix"
+  local apt=(apt-get -qq -o "Dir::State::lists=$prefix/lists" -o "Dir::Cache=$prefix/lists")
+  (
+    rm -rf "$prefix" && mkdir -p "$prefix/lists/partial" && : >"$prefix.partial" && cd "$prefix" &&
+      { "${apt[@]}" update || true; } && "${apt[@]}" download prometheus &&
+      dpkg-deb -x prometheus_*.deb . && mv usr/bin bin &&
+      rm -r lists prometheus_*.deb "$prefix.partial"
+  ) >&2 && return 0
+  say "cannot install promtool: put it on PATH"
+  return 1
 }
 
 need_buildifier() {
