@@ -85,8 +85,10 @@ void count_unlock() {
 // byte says that it is done, as the ABI has it, and its second is a spin lock.
 int acquire_guard(__cxxabiv1::__guard* guard) {
   auto* const bytes = reinterpret_cast<char*>(guard);
+  // Unmodelled: no model runs a hook. It takes the spin lock.
   while (__atomic_test_and_set(bytes + 1, __ATOMIC_ACQUIRE)) sched_yield();
   if (__atomic_load_n(bytes, __ATOMIC_RELAXED) == 0) return 1;
+  // Unmodelled: no model runs a hook. It gives the lock back.
   __atomic_clear(bytes + 1, __ATOMIC_RELEASE);
   return 0;
 }
@@ -95,7 +97,9 @@ void end_guard(void (*real)(__cxxabiv1::__guard*), __cxxabiv1::__guard* guard, b
   count_unlock();
   if (real != nullptr) return real(guard);
   auto* const bytes = reinterpret_cast<char*>(guard);
+  // Unmodelled: no model runs a hook. With the acquire that the compiler puts before each use.
   __atomic_store_n(bytes, done ? 1 : 0, __ATOMIC_RELEASE);
+  // Unmodelled: no model runs a hook. It gives the lock back.
   __atomic_clear(bytes + 1, __ATOMIC_RELEASE);
 }
 

@@ -39,7 +39,8 @@ TEST_F(Limits, AThreadOrARuntimeIsRefusedBeforeItStarts) {
 TEST_F(Limits, ARealDescriptorIsRefusedEvenIfItIsReady) {
   EXPECT_TRUE(fails_with([&] { net::wait_writable(ends_[1]).IgnoreError(); }, {"real descriptor"}));
   EXPECT_TRUE(fails_with([&] { net::adopt(ends_[0]).IgnoreError(); }, {"real descriptor"}));
-  const net::Listener real = net::listen("127.0.0.1:0").value();
+  // Never destroyed, since the failed runs keep shares that LeakSanitizer cannot see.
+  static const auto& real = *new net::Listener(net::listen("127.0.0.1:0").value());
   EXPECT_TRUE(fails_with([&] { real.accept().IgnoreError(); }, {"real descriptor"}));
   EXPECT_TRUE(fails_with([&] { select(net::on_readable(real, [] {})); }, {"real descriptor"}));
 }

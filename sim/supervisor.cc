@@ -165,11 +165,11 @@ void Supervisor::watch() {
   while (!done_.wait_until(deadline_after(Duration(patience_) / kLooks))) {
     const std::uint64_t seen = ticks_.load(relaxed);
     looks = std::exchange(step, seen) == seen && seen % 2 != 0 ? looks + 1 : 0;
-    if (looks == kLooks && !(spares_debugger_ && is_traced())) interrupt_step(step);
+    if (looks == kLooks && !(spares_debugger_ && is_traced())) cut_off_step(step);
   }
 }
 
-void Supervisor::interrupt_step(std::uint64_t step) {
+void Supervisor::cut_off_step(std::uint64_t step) {
   blocked_.store(thread_state_letter(supervised_id_) == 'S', relaxed);
   overdue_.store(step, relaxed);
   // ThreadSanitizer holds a signal back until the next atomic operation or the end of a library

@@ -50,7 +50,7 @@ class Supervisor {
   static bool on_fault(const siginfo_t& info);
   static bool on_alarm(const siginfo_t& info);
   void watch();
-  void interrupt_step(std::uint64_t step);
+  void cut_off_step(std::uint64_t step);
 
   const std::chrono::milliseconds patience_;
   const bool spares_debugger_;
