@@ -60,7 +60,7 @@ Opened take_over(int fd, bool as_listener) {
   }
   if (*kind == FileKind::kPipeOrTerminal) return Descriptor::adopt(fd, linux_files());
 
-  const auto descriptor = Descriptor::adopt(fd, linux_sockets());
+  auto descriptor = Descriptor::adopt(fd, linux_sockets());
   descriptor->set_option(IPPROTO_TCP, TCP_NODELAY, 1).IgnoreError();  // It may be a Unix socket.
   if (as_listener) {
     descriptor->address = descriptor->local_address();

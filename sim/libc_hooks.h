@@ -18,7 +18,7 @@ namespace weft::internal::simulation {
 class LibcView {
  public:
   // Null ends it. For the calling thread.
-  static void install(LibcView* view);
+  static void install(LibcView* installed);
 
   // What binds a goroutine to its thread.
   struct Ties {

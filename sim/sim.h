@@ -77,7 +77,7 @@ struct Program {
 };
 
 sim::Result explore_program(const Program& program, const sim::Options& options);
-sim::Result replay_program(const Program& program, std::string_view replay);
+sim::Result replay_program(const Program& program, std::string_view text);
 
 // While it lives, the calling goroutine is on `host`.
 class OnHost {

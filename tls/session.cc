@@ -160,7 +160,7 @@ absl::StatusOr<std::size_t> TlsSession::read(std::span<char> buffer, const std::
   constexpr const char* kOperation = "tls read";
   const absl::StatusOr<Turn> turn = take_turn(reading_, kOperation, stop);
   if (!turn.ok()) return turn.status();
-  const absl::Status usable =
+  absl::Status usable =
       buffer.empty() ? check_intact(kOperation) : check_usable(kOperation, Direction::kRead);
   if (!usable.ok()) return usable;
   std::size_t count = 0;

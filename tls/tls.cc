@@ -93,7 +93,7 @@ absl::StatusOr<Client> Client::make(const ClientOptions& options) {
     if (loaded != 1) return unusable("ca_file", options.ca_file, scope);
   }
   if (!options.cert_file.empty() || !options.key_file.empty()) {
-    const absl::Status status = load_identity(raw, options.cert_file, options.key_file, scope);
+    absl::Status status = load_identity(raw, options.cert_file, options.key_file, scope);
     if (!status.ok()) return status;
   }
   return Client(std::move(context));
@@ -124,7 +124,7 @@ absl::StatusOr<Server> Server::make(const ServerOptions& options) {
   const OpensslScope scope;
   Context context = make_context(TLS_server_method());
   SSL_CTX* const raw = context.get();
-  const absl::Status status = load_identity(raw, options.cert_file, options.key_file, scope);
+  absl::Status status = load_identity(raw, options.cert_file, options.key_file, scope);
   if (!status.ok()) return status;
   if (!options.client_ca_file.empty()) {
     if (SSL_CTX_load_verify_file(raw, options.client_ca_file.c_str()) != 1) {

@@ -44,7 +44,9 @@ def _sample(subject: str, load: str, procs: int, run: Run) -> float:
     """Microseconds for each request, of a fresh server."""
     program: Path = run.programs[_SERVERS[subject]]
     port = _free_port() if subject == "Redis" else ""
-    flags = ["--bind", "127.0.0.1", "--port", port, "--save", ""] if port else ["--listen=127.0.0.1:0"]
+    flags = ["--listen=127.0.0.1:0"]
+    if port:
+        flags = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
     depth, count = _LOADS[load]
     count //= 8 if run.quick else 1
     with subprocess.Popen(

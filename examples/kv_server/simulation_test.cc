@@ -98,7 +98,9 @@ WEFT_SIM_TEST(KvServer, TheLongestWaiterIsServedFirstAndOnce, kUnsplit) {
 // Under some schedules the server hands the item over before it has seen the close.
 WEFT_SIM_TEST(KvServer, AnItemForAClientThatHasJustLeftGoesToTheNext, kUnsplit) {
   const Server server;
-  Client gone, next, pusher;
+  Client gone;
+  Client next;
+  Client pusher;
   gone.block("jobs 0");
   next.block("jobs 60");
   gone.conn.close();
@@ -108,7 +110,8 @@ WEFT_SIM_TEST(KvServer, AnItemForAClientThatHasJustLeftGoesToTheNext, kUnsplit) 
 
 WEFT_SIM_TEST(KvServer, AnItemPushedAsTheServerStopsIsDeliveredOrStays, kUnsplit) {
   Server server;
-  Client waiter, pusher;
+  Client waiter;
+  Client pusher;
   waiter.block("jobs 0");
   pusher.send("RPUSH jobs x\r\n");
   server.stop.request_stop();
@@ -120,7 +123,8 @@ WEFT_SIM_TEST(KvServer, AnItemPushedAsTheServerStopsIsDeliveredOrStays, kUnsplit
 
 WEFT_SIM_TEST(KvServer, APushAsOneWaitTimesOutDoesNotEndTheNext, kUnsplit) {
   const Server server;
-  Client waiter, pusher;
+  Client waiter;
+  Client pusher;
   waiter.block("other 1");
   sleep_for(1s);
   pusher.ask("RPUSH other x\r\n", ":1\r\n");
@@ -174,9 +178,12 @@ WEFT_SIM_TEST(KvServer, SubscribersGetEachMessageInOrder, kSlow) {
 
 WEFT_SIM_TEST(KvServer, ASubscriberOutlastsAPublishersLongPipeline, {.runs = 2}) {
   const Server server;
-  Client subscriber, publisher;
+  Client subscriber;
+  Client publisher;
   subscriber.subscribe();
-  std::string requests, answers, messages;
+  std::string requests;
+  std::string answers;
+  std::string messages;
   for (int i = 0; i < 5000; ++i) {
     requests += "PUBLISH n x\r\n";
     answers += ":1\r\n";
@@ -190,7 +197,8 @@ WEFT_SIM_TEST(KvServer, ASubscriberThatReadsNothingIsDroppedAtTheLimitInBytes, {
   constexpr std::size_t kSize = 90'000;
   constexpr std::size_t kLimit = kv_example::Store::kMostBacklogBytes;
   const Server server;
-  Client deaf, publisher;
+  Client deaf;
+  Client publisher;
   deaf.subscribe();
   std::size_t sent = 0;
   do {
