@@ -76,6 +76,12 @@ struct Program {
   std::source_location origin;
 };
 
+// One type for explore() and replay(), so that both run the same code and report the same lines.
+template <typename F>
+auto caller_of(F& main) {
+  return [&main] { static_cast<void>(std::invoke(main)); };
+}
+
 sim::Result explore_program(const Program& program, const sim::Options& options);
 sim::Result replay_program(const Program& program, std::string_view text);
 
@@ -108,7 +114,7 @@ namespace weft::sim {
 template <std::invocable F>
 Result explore(F main, Options options = {},
                std::source_location origin = std::source_location::current()) {
-  const auto call = [&main] { static_cast<void>(std::invoke(main)); };
+  const auto call = internal::simulation::caller_of(main);
   return internal::simulation::explore_program({call, origin}, options);
 }
 
@@ -117,7 +123,7 @@ Result explore(F main, Options options = {},
 template <std::invocable F>
 Result replay(F main, std::string_view replay,
               std::source_location origin = std::source_location::current()) {
-  const auto call = [&main] { static_cast<void>(std::invoke(main)); };
+  const auto call = internal::simulation::caller_of(main);
   return internal::simulation::replay_program({call, origin}, replay);
 }
 
