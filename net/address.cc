@@ -69,7 +69,9 @@ SocketAddress SocketAddress::from(const void* bytes, std::size_t size) {
   return unmapped(copy_of(bytes, size));
 }
 
-std::uint16_t SocketAddress::port() const { return ntohs(view_as<sockaddr_in>(*this).sin_port); }
+std::uint16_t SocketAddress::port() const {
+  return family() != AF_UNIX ? ntohs(view_as<sockaddr_in>(*this).sin_port) : 0;
+}
 
 void SocketAddress::set_port(std::uint16_t port) {
   const in_port_t bytes = htons(port);

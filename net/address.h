@@ -26,7 +26,7 @@ struct SocketAddress {
   int family() const { return storage.ss_family; }
 
   // Only for IPv4 and IPv6.
-  std::uint16_t port() const;
+  std::uint16_t port() const;  // 0 for a Unix address.
   void set_port(std::uint16_t port);
 
   // In the form that resolve_address() takes. Empty if there is no address.

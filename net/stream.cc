@@ -158,9 +158,6 @@ absl::StatusOr<Conn> Listener::accept(const std::stop_token& stop) const {
 
 std::string Listener::address() const { return share()->address.text(); }
 
-std::uint16_t Listener::port() const {
-  const auto descriptor = share();
-  return descriptor->address.family() != AF_UNIX ? descriptor->address.port() : 0;
-}
+std::uint16_t Listener::port() const { return share()->address.port(); }
 
 }  // namespace weft::net

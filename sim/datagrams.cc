@@ -38,16 +38,12 @@ long Network::recvfrom(int fd, std::span<char> buffer, SocketAddress& from) {
 long Network::sendto(int fd, std::string_view data, const SocketAddress* to) {
   Socket& socket = socket_of(fd);
   if (to == nullptr && socket.state != Socket::State::kConnected) return fail_with(EDESTADDRREQ);
-  SocketAddress target = to != nullptr ? *to : socket.remote;
+  const SocketAddress target = as_destination(to != nullptr ? *to : socket.remote);
   if (target.family() != AF_INET && target.family() != socket.family)
     return fail_with(EAFNOSUPPORT);
   if (target.port() == 0) return fail_with(EINVAL);
   if (data.size() > kLargestDatagram) return fail_with(EMSGSIZE);
   if (socket.error != 0) return socket.take_error();
-  if (const std::uint16_t port = target.port(); is_wildcard(target)) {
-    target = loopback(target.family());
-    target.set_port(port);
-  }
 
   const std::optional<Host> host = links_.host_at(target, socket.host);
   const Duration delay = links_.draw_passage(socket.host, host.value_or(socket.host));

@@ -52,6 +52,13 @@ SocketAddress loopback(int family) {
   return SocketAddress::from(&v6, sizeof v6);
 }
 
+SocketAddress as_destination(const SocketAddress& address) {
+  if (!is_wildcard(address)) return address;
+  SocketAddress destination = loopback(address.family());
+  destination.set_port(address.port());
+  return destination;
+}
+
 Links::Links(Run& run, const sim::NetworkOptions& options) : run_(run), options_(options) {
   add_host("main");
 }

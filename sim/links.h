@@ -46,6 +46,7 @@ std::string ip_of(const SocketAddress& address);
 bool is_wildcard(const SocketAddress& address);
 bool is_loopback(const SocketAddress& address);
 SocketAddress loopback(int family);
+SocketAddress as_destination(const SocketAddress& address);  // A wildcard stands for loopback.
 
 class Links {
  public:

@@ -21,10 +21,6 @@ namespace {
 constexpr std::uint16_t kFirstPort = 32768;
 constexpr std::uint16_t kLastPort = 60999;
 
-std::uint16_t port_of(const SocketAddress& address) {
-  return address.family() != AF_UNIX ? address.port() : 0;
-}
-
 }  // namespace
 
 // The poller's id is one that no real poller reaches.
@@ -89,11 +85,7 @@ int Network::getpeername(int fd, SocketAddress& peer) {
 int Network::connect(int fd, const SocketAddress& peer) {
   Socket& socket = socket_of(fd);
   if (socket.state == Socket::State::kFresh) {
-    socket.remote = peer;
-    if (is_wildcard(peer)) {
-      socket.remote = loopback(peer.family());
-      socket.remote.set_port(peer.port());
-    }
+    socket.remote = as_destination(peer);
     socket.local = source_for(socket, socket.remote);
   }
   if (socket.type == SOCK_STREAM) return connect_stream(socket, socket.remote);
@@ -107,7 +99,7 @@ int Network::close(int fd) {
   Socket& socket = socket_of(fd);
   socket.open = false;
   if (socket.local) {
-    const auto [first, last] = bound_.equal_range(port_of(*socket.local));
+    const auto [first, last] = bound_.equal_range(socket.local->port());
     const auto own =
         std::find_if(first, last, [&](const auto& each) { return each.second == &socket; });
     if (own != last) bound_.erase(own);
@@ -129,7 +121,7 @@ int Network::bind(int fd, const SocketAddress& address) {
   if (!links_.claim(address, socket.host)) return fail_with(EADDRNOTAVAIL);
   SocketAddress& local = socket.local.emplace(address);
   if (address.family() != AF_UNIX && address.port() == 0) local.set_port(free_port(0));
-  const auto [first, last] = bound_.equal_range(port_of(local));
+  const auto [first, last] = bound_.equal_range(local.port());
   const bool in_use = std::any_of(first, last, [&](const auto& each) {
     const Socket& other = *each.second;
     return other.host == socket.host && other.type == socket.type &&
@@ -137,7 +129,7 @@ int Network::bind(int fd, const SocketAddress& address) {
            !(other.reuse_port && socket.reuse_port);
   });
   if (in_use) return fail_with(EADDRINUSE);
-  bound_.emplace(port_of(local), &socket);
+  bound_.emplace(local.port(), &socket);
   return 0;
 }
 
@@ -145,7 +137,7 @@ int Network::bind(int fd, const SocketAddress& address) {
 Network::Socket* Network::find_bound(int type, Host host, const SocketAddress& address,
                                      std::size_t spread) {
   std::vector<Socket*> found;
-  for (auto [each, last] = bound_.equal_range(port_of(address)); each != last; ++each) {
+  for (auto [each, last] = bound_.equal_range(address.port()); each != last; ++each) {
     Socket* const socket = each->second;
     if (socket->host == host && socket->type == type && socket->covers(address))
       found.push_back(socket);

@@ -42,9 +42,8 @@ int Network::connect_stream(Socket& socket, const SocketAddress& to) {
     const bool refused = happens(Decision::kRefusal, options_.refusals);
     if (refused) run_.note([&] { return "is refused by " + to.text(); });
     const auto arrive = [this, &socket, host, refused] {
-      const std::size_t spread = socket.family != AF_UNIX ? socket.local->port() : 0;
       Socket* const listener =
-          host ? find_bound(SOCK_STREAM, *host, socket.remote, spread) : nullptr;
+          host ? find_bound(SOCK_STREAM, *host, socket.remote, socket.local->port()) : nullptr;
       if (listener != nullptr && !refused) return establish(socket, *listener);
       break_off(socket, refused || socket.remote.path().empty() ? ECONNREFUSED : ENOENT);
     };
