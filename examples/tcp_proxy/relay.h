@@ -16,7 +16,9 @@ inline absl::Status copy(const Conn& from, const Conn& to, weft::Duration idle,
                          const std::stop_token& stop) {
   weft::net::Reader reader(from, 16 << 10);
   for (std::string_view unsent;;) {
-    for (const Conn* each : {&from, &to}) each->set_deadline(weft::TimePoint::clock::now() + idle);
+    const weft::TimePoint deadline = weft::TimePoint::clock::now() + idle;
+    from.set_deadline(deadline);
+    to.set_deadline(deadline);
     if (unsent.empty()) {
       const absl::StatusOr<std::string_view> bytes = reader.read_some(stop);
       if (!bytes.ok()) return bytes.status();
