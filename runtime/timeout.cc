@@ -49,6 +49,7 @@ void Timeout::PassStopOn::operator()() const { state->follow_parent(); }
 void Timeout::start(TimePoint deadline, const std::stop_token& parent,
                     std::source_location origin) {
   deadline_ = deadline;
+  // A parent that has already stopped came first, even if the deadline has passed too.
   state_ = std::make_shared<State>(parent.stop_requested() ? kNever : deadline, origin);
   if (parent.stop_possible()) parent_.emplace(parent, PassStopOn{state_.get()});
   if (deadline <= internal::now()) {
