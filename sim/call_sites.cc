@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unwind.h>
 
 #include <algorithm>
 #include <array>
@@ -30,6 +31,28 @@ std::string file_and_line(std::string_view file, int line) {
   return absl::StrCat(std::string(as_written(file)), ":", line);
 }
 
+struct Place {
+  const link_map* module = nullptr;  // Null for a library of the system's.
+  std::string_view function;         // Empty unless it is exported.
+};
+
+Place place_of(void* address) {
+  Dl_info info{};
+  link_map* module = nullptr;
+  if (dladdr1(address, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) == 0) return {};
+  const std::string_view path = module->l_name;
+  return {path.starts_with("/lib") || path.starts_with("/usr/lib") ? nullptr : module,
+          info.dli_sname != nullptr ? info.dli_sname : ""};
+}
+
+// A sanitizer's or a faster allocator's operator new does not pass through malloc.
+bool is_allocator(std::string_view function) {
+  const auto is_operator = [&](const char* mangled) { return function.starts_with(mangled); };
+  const auto is_call = [&](const char* name) { return function.ends_with(name); };
+  return std::ranges::any_of(std::array{"_Znw", "_Zna", "_Zdl", "_Zda"}, is_operator) ||
+         std::ranges::any_of(std::array{"alloc", "free", "memalign", "strdup", "strndup"}, is_call);
+}
+
 class Finder {
  public:
   Finder() {
@@ -48,7 +71,7 @@ class Finder {
         if (is_users_file(as_written(line.file)))
           return {file_and_line(line.file, line.number), true};
       }
-      if (!lines.empty() || module_of(call) == nullptr) continue;
+      if (!lines.empty() || place_of(call).module == nullptr) continue;
       std::array<char, 256> name{};
       if (absl::Symbolize(call, name.data(), name.size()) && is_users_function(name.data())) {
         return {name.data()};
@@ -58,18 +81,8 @@ class Finder {
   }
 
  private:
-  // Null for a library of the system's.
-  static const link_map* module_of(void* address) {
-    Dl_info info{};
-    link_map* module = nullptr;
-    if (dladdr1(address, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP) == 0)
-      return nullptr;
-    const std::string_view path = module->l_name;
-    return path.starts_with("/lib") || path.starts_with("/usr/lib") ? nullptr : module;
-  }
-
   std::span<const DebugLines::Line> lines_at(void* address) {
-    const link_map* const module = module_of(address);
+    const link_map* const module = place_of(address).module;
     if (module == nullptr) return {};
     const std::string path = module->l_prev == nullptr ? DebugLines::own_program() : module->l_name;
     DebugLines& lines = modules_.try_emplace(path, path).first->second;
@@ -104,6 +117,31 @@ CallSite users_call_site(const Calls& calls) {
   const std::lock_guard guard(mutex);
   static auto* const finder = new Finder;
   return finder->find(*calls);
+}
+
+Interrupted what_was_interrupted() {
+  struct Search {
+    int frames_left = 32;
+    bool is_past_handler = false;
+    Interrupted found = Interrupted::kOwnCode;
+  } search;
+  const auto visit = [](_Unwind_Context* frame, void* erased) {
+    Search& search = *static_cast<Search*>(erased);
+    int was_interrupted = 0;
+    const std::uintptr_t address = _Unwind_GetIPInfo(frame, &was_interrupted);
+    if (address == 0) return _URC_END_OF_STACK;
+    search.is_past_handler |= was_interrupted != 0;
+    if (!search.is_past_handler) return _URC_NO_REASON;
+    const Place place = place_of(reinterpret_cast<void*>(address));
+    if (is_allocator(place.function)) {
+      search.found = Interrupted::kAllocator;
+      return _URC_END_OF_STACK;
+    }
+    if (place.module == nullptr) search.found = Interrupted::kLibrary;
+    return --search.frames_left == 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
+  };
+  _Unwind_Backtrace(visit, &search);
+  return search.found;
 }
 
 std::string to_string(std::source_location location) {

@@ -3,6 +3,7 @@
 #ifndef WEFT_SIM_CALL_SITES_H_
 #define WEFT_SIM_CALL_SITES_H_
 
+#include <cstdint>
 #include <source_location>
 #include <string>
 
@@ -17,6 +18,17 @@ struct CallSite {
 
 // The innermost of `calls` that is neither weft's nor a system library's. Any thread.
 CallSite users_call_site(const Calls& calls);
+
+// What a signal has interrupted, which says whose locks may be taken.
+enum class Interrupted : std::uint8_t {
+  kOwnCode,
+  kLibrary,    // One of the system's, or what that has called.
+  kAllocator,  // Wherever it is linked.
+};
+
+// For a signal handler. One that ThreadSanitizer has held back runs where the sanitizer has no
+// lock, and is told kOwnCode.
+Interrupted what_was_interrupted();
 
 std::string to_string(std::source_location location);
 

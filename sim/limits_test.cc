@@ -4,12 +4,28 @@
 
 #include <array>
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
 #include <latch>
 #include <memory>
 #include <mutex>
+#include <new>
 #include <thread>
 
 #include "weft/sim/test_support.h"
+
+namespace {
+volatile bool allocator_is_locked = false;
+}  // namespace
+
+// An allocator that is part of the program, as Clang's sanitizers are. Theirs take its place.
+// NOLINTNEXTLINE(misc-new-delete-overloads): it gives nothing to delete.
+[[gnu::weak]] void* operator new[](std::size_t /*size*/, std::align_val_t /*alignment*/,
+                                   const std::nothrow_t& /*tag*/) noexcept {
+  for (int i = 0; i < 30; ++i) allocator_is_locked = true;
+  allocator_is_locked = false;
+  return nullptr;
+}
 
 namespace weft::sim {
 namespace {
@@ -119,15 +135,48 @@ TEST_F(Limits, AGoroutineThatBlocksOrLoopsIsCutOff) {
     std::atomic<int> looks = 0;
     for (const TimePoint end = now() + 1s; now() < end;) ++looks;
   };
-  EXPECT_TRUE(says(explore(watch_the_clock, kImpatient).failure,
-                   {"with no weft call", "time stands still"}));
-  const auto allocate = [] {
-    for (std::string text;; text = std::string(5000, 'x')) {
-    }
+  const Result cut_off = explore(watch_the_clock, kImpatient);
+  EXPECT_TRUE(says(cut_off.failure, {"with no weft call", "time stands still"}));
+  EXPECT_TRUE(says(replay(watch_the_clock, cut_off.replay).failure, {"for 100 ms"}));
+}
+
+// If the loop has kept a lock, the other thread hangs.
+void check_cut_off_in_loop_of(void (*call)()) {
+  const auto main = [&] {
+    for (std::atomic<int> calls = 0;; ++calls) call();
   };
-  const Result cut_off = explore(allocate, kImpatient);
-  EXPECT_TRUE(says(cut_off.failure, {"with no weft call"}));
-  EXPECT_TRUE(says(replay(allocate, cut_off.replay).failure, {"for 100 ms with no weft call"}));
+  for (int round = 0; round < 10; ++round) {
+    EXPECT_TRUE(says(explore(main, {.patience = 20ms}).failure, {"with no weft call"}));
+    ASSERT_FALSE(allocator_is_locked);
+    std::thread(call).join();
+  }
+}
+
+TEST_F(Limits, ALoopThatIsCutOffKeepsNoLockOfALibrarys) {
+  check_cut_off_in_loop_of([] { random(); });
+  check_cut_off_in_loop_of([] { clearerr(stdin); });
+}
+
+TEST_F(Limits, ALoopIsNeverCutOffInsideTheAllocator) {
+  check_cut_off_in_loop_of([] {
+    constexpr std::align_val_t kAlignment{64};
+    operator delete[](operator new[](5000, kAlignment, std::nothrow), kAlignment);
+  });
+  const auto allocate = [] {
+    for (;;) operator delete(operator new(5000));
+  };
+  EXPECT_TRUE(says(explore(allocate, kImpatient).failure, {"with no weft call"}));
+}
+
+TEST_F(Limits, ALoopThatNeverLeavesALibraryIsCutOffAllTheSame) {
+  const auto main = [] {
+    std::array numbers{1, 2};
+    std::qsort(numbers.data(), numbers.size(), sizeof(int), [](const void*, const void*) -> int {
+      for (std::atomic<int> looks = 0;; ++looks) {
+      }
+    });
+  };
+  EXPECT_TRUE(says(explore(main, kImpatient).failure, {"has looped", "limits_test.cc:"}));
 }
 
 TEST_F(Limits, AStdMutexThatIsHeldAcrossAWaitIsNamed) {

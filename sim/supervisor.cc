@@ -1,14 +1,11 @@
 #include "weft/sim/supervisor.h"
 
-#include <dlfcn.h>
 #include <unistd.h>
-#include <unwind.h>
 
 #include <exception>
 #include <fstream>
 #include <mutex>
 #include <string>
-#include <string_view>
 
 #include "weft/base/clock.h"
 #include "weft/base/fatal.h"
@@ -17,6 +14,7 @@
 #include "weft/runtime/goroutine/backtrace.h"
 #include "weft/runtime/goroutine/failures.h"
 #include "weft/runtime/goroutine/sanitizer_hooks.h"
+#include "weft/sim/call_sites.h"
 #include "weft/sim/run.h"
 
 namespace weft::internal::simulation {
@@ -28,8 +26,9 @@ constexpr int kAlarm = SIGURG;  // Debuggers pass it on in silence.
 
 // Patience is counted in looks, so a process that was stopped for a while loses only one.
 constexpr int kLooks = 20;
-constexpr std::chrono::milliseconds kBetweenSignals(2);
-constexpr int kMostSignals = 2500;
+constexpr std::chrono::milliseconds kBetweenSignals(1);
+constexpr int kSignalsThatSpareLibraries = 2000;
+constexpr int kMostSignals = 7000;
 
 constinit Lock terminate_lock;
 constinit int terminate_users = 0;
@@ -58,24 +57,6 @@ bool is_traced() {
     if (line.starts_with("TracerPid:")) return !line.ends_with("\t0");
   }
   return false;
-}
-
-// In a signal handler: whether it has interrupted the allocator.
-bool is_inside_malloc() {
-  struct Search {
-    int frames_left = 24;
-    bool found = false;
-  } search;
-  const auto visit = [](_Unwind_Context* frame, void* erased) {
-    Search& search = *static_cast<Search*>(erased);
-    Dl_info info{};
-    dladdr(reinterpret_cast<void*>(_Unwind_GetIP(frame)), &info);
-    const std::string_view name = info.dli_sname != nullptr ? info.dli_sname : "";
-    search.found = name.ends_with("alloc") || name.ends_with("free") || name.ends_with("memalign");
-    return search.found || --search.frames_left == 0 ? _URC_END_OF_STACK : _URC_NO_REASON;
-  };
-  _Unwind_Backtrace(visit, &search);
-  return search.found;
 }
 
 }  // namespace
@@ -133,15 +114,23 @@ bool Supervisor::on_fault(const siginfo_t& info) {
     message.print();
     return false;
   }
-  is_inside_malloc() ? run->step_aside() : run->note_signal_handler(Cause::kFatal);
+  if (what_was_interrupted() == Interrupted::kAllocator) {
+    run->step_aside();
+  } else {
+    run->note_signal_handler(Cause::kFatal);
+  }
   die_of_overflow(*goroutine, run->pool().limit_of(goroutine->stack_class));
 }
 
 bool Supervisor::on_alarm(const siginfo_t& info) {
-  const Supervisor* const self = Current::get();
+  Supervisor* const self = Current::get();
   if (self == nullptr || info.si_code != SI_TKILL) return false;
   const std::uint64_t step = self->ticks_.load(relaxed);
-  if (step % 2 == 0 || step != self->overdue_.load(relaxed) || is_inside_malloc()) return true;
+  if (step % 2 == 0 || step != self->overdue_.load(relaxed)) return true;
+  self->is_looking_.store(true, relaxed);
+  const Interrupted interrupted = what_was_interrupted();
+  self->is_looking_.store(false, relaxed);
+  if (interrupted >= self->spared_.load(relaxed)) return true;
 
   Run& run = *Run::current();
   run.note_signal_handler(Cause::kUncontrolled);
@@ -170,7 +159,8 @@ void Supervisor::watch() {
 }
 
 void Supervisor::cut_off_step(std::uint64_t step) {
-  blocked_.store(thread_state_letter(supervised_id_) == 'S', relaxed);
+  const bool blocked = thread_state_letter(supervised_id_) == 'S';
+  blocked_.store(blocked, relaxed);
   overdue_.store(step, relaxed);
   // ThreadSanitizer holds a signal back until the next atomic operation or the end of a library
   // call. So there a system call must not begin again.
@@ -184,7 +174,10 @@ void Supervisor::cut_off_step(std::uint64_t step) {
     check(sent < kMostSignals,
           "a simulated goroutine has blocked its thread or looped with no weft call, and cannot be "
           "interrupted");
-    pthread_kill(supervised_, kAlarm);
+    const bool may_leave_library = !blocked && sent < kSignalsThatSpareLibraries;
+    spared_.store(may_leave_library ? Interrupted::kLibrary : Interrupted::kAllocator, relaxed);
+    // A signal that waited for the handler's end would find the goroutine where the last one did.
+    if (!is_looking_.load(relaxed)) pthread_kill(supervised_, kAlarm);
     std::this_thread::sleep_for(kBetweenSignals);
   }
   if (under_tsan()) sigaction(kAlarm, &usual, nullptr);

@@ -2,8 +2,9 @@
 // its stack, calls std::terminate, or blocks or loops with no weft call.
 //
 // For the last, a thread watches the steps, and sends a signal to one that takes too long. The
-// handler switches away from the goroutine for good. That would be fatal inside malloc, whose lock
-// would stay taken, so there it waits for the next signal.
+// handler switches away from the goroutine for good, so any lock that it has stays taken. Inside
+// the allocator the handler therefore waits for the next signal. So it does in a library of the
+// system's, unless the thread sleeps there, or two seconds of signals have found it nowhere else.
 
 #ifndef WEFT_SIM_SUPERVISOR_H_
 #define WEFT_SIM_SUPERVISOR_H_
@@ -19,6 +20,7 @@
 #include "weft/base/atomic.h"
 #include "weft/base/event.h"
 #include "weft/base/os/signals.h"
+#include "weft/sim/call_sites.h"
 
 namespace weft::internal::simulation {
 
@@ -68,6 +70,8 @@ class Supervisor {
   Atomic<std::uint64_t> ticks_ = 0;    // Odd during a step.
   Atomic<std::uint64_t> overdue_ = 0;  // The value at which they have stood for too long.
   Atomic<bool> blocked_ = false;       // Whether the thread then slept.
+  Atomic<Interrupted> spared_ = Interrupted::kLibrary;  // This and worse are not cut off.
+  Atomic<bool> is_looking_ = false;  // While the handler finds out where the goroutine is.
   internal::Event done_;
   std::thread watchdog_;
 };
