@@ -72,13 +72,28 @@ bool sleep_virtually(std::int64_t seconds, std::int64_t nanoseconds) {
                                                       : kLongest);
 }
 
-int count_lock(int error) {
-  if (view != nullptr && error == 0) ++view->ties.locks;
-  return error;
+void count_lock() {
+  if (view != nullptr) ++view->ties.locks;
 }
 
 void count_unlock() {
   if (view != nullptr && view->ties.locks > 0) --view->ties.locks;
+}
+
+// The count is up for all the time that the lock is taken, since a signal handler reads it.
+template <typename Lock>
+int take(int (*real)(Lock*), Lock* lock) {
+  count_lock();
+  const int error = real(lock);
+  if (error != 0) count_unlock();
+  return error;
+}
+
+template <typename Lock>
+int give_back(int (*real)(Lock*), Lock* lock) {
+  const int error = real(lock);
+  count_unlock();
+  return error;
 }
 
 // A C++ library that is linked statically has no guard functions beside ours. Then a guard's first
@@ -148,7 +163,7 @@ pthread_t pthread_self() noexcept {
 }
 
 int pthread_mutex_trylock(pthread_mutex_t* mutex) noexcept {
-  return count_lock(WEFT_REAL(pthread_mutex_trylock)(mutex));
+  return take(WEFT_REAL(pthread_mutex_trylock), mutex);
 }
 
 int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
@@ -156,38 +171,36 @@ int pthread_mutex_lock(pthread_mutex_t* mutex) noexcept {
     if (const int error = pthread_mutex_trylock(mutex); error != EBUSY) return error;
     view->on_busy_mutex();
   }
-  return count_lock(WEFT_REAL(pthread_mutex_lock)(mutex));
+  return take(WEFT_REAL(pthread_mutex_lock), mutex);
 }
 
 int pthread_mutex_unlock(pthread_mutex_t* mutex) noexcept {
-  count_unlock();
-  return WEFT_REAL(pthread_mutex_unlock)(mutex);
+  return give_back(WEFT_REAL(pthread_mutex_unlock), mutex);
 }
 
 int pthread_rwlock_rdlock(pthread_rwlock_t* lock) noexcept {
-  return count_lock(WEFT_REAL(pthread_rwlock_rdlock)(lock));
+  return take(WEFT_REAL(pthread_rwlock_rdlock), lock);
 }
 
 int pthread_rwlock_tryrdlock(pthread_rwlock_t* lock) noexcept {
-  return count_lock(WEFT_REAL(pthread_rwlock_tryrdlock)(lock));
+  return take(WEFT_REAL(pthread_rwlock_tryrdlock), lock);
 }
 
 int pthread_rwlock_wrlock(pthread_rwlock_t* lock) noexcept {
-  return count_lock(WEFT_REAL(pthread_rwlock_wrlock)(lock));
+  return take(WEFT_REAL(pthread_rwlock_wrlock), lock);
 }
 
 int pthread_rwlock_trywrlock(pthread_rwlock_t* lock) noexcept {
-  return count_lock(WEFT_REAL(pthread_rwlock_trywrlock)(lock));
+  return take(WEFT_REAL(pthread_rwlock_trywrlock), lock);
 }
 
 int pthread_rwlock_unlock(pthread_rwlock_t* lock) noexcept {
-  count_unlock();
-  return WEFT_REAL(pthread_rwlock_unlock)(lock);
+  return give_back(WEFT_REAL(pthread_rwlock_unlock), lock);
 }
 
 int pthread_once(pthread_once_t* once, void (*function)()) {
   const struct Held {
-    Held() { count_lock(0); }
+    Held() { count_lock(); }
     ~Held() { count_unlock(); }
   } held;
   return WEFT_REAL(pthread_once)(once, function);
@@ -216,7 +229,7 @@ extern "C" {
 [[gnu::weak]] int __cxa_guard_acquire(__guard* guard) {
   const auto real = next_definition<int (*)(__guard*), __LINE__>("__cxa_guard_acquire");
   const int is_first = (real != nullptr ? real : acquire_guard)(guard);
-  if (is_first != 0) count_lock(0);
+  if (is_first != 0) count_lock();
   return is_first;
 }
 

@@ -155,6 +155,10 @@ void check_cut_off_in_loop_of(void (*call)()) {
 TEST_F(Limits, ALoopThatIsCutOffKeepsNoLockOfALibrarys) {
   check_cut_off_in_loop_of([] { random(); });
   check_cut_off_in_loop_of([] { clearerr(stdin); });
+  check_cut_off_in_loop_of([] {
+    static std::mutex mutex;
+    const std::lock_guard guard(mutex);
+  });
 }
 
 TEST_F(Limits, ALoopIsNeverCutOffInsideTheAllocator) {
@@ -163,7 +167,10 @@ TEST_F(Limits, ALoopIsNeverCutOffInsideTheAllocator) {
     operator delete[](operator new[](5000, kAlignment, std::nothrow), kAlignment);
   });
   const auto allocate = [] {
-    for (;;) operator delete(operator new(5000));
+    for (;;) {
+      operator delete(operator new(5000));
+      for (int i = 0; i < 100; ++i) allocator_is_locked = false;
+    }
   };
   EXPECT_TRUE(says(explore(allocate, kImpatient).failure, {"with no weft call"}));
 }

@@ -117,9 +117,7 @@ void Run::take_step(Actor& actor) {
   ties = actor.ties;
   asked_for_thread_id = false;
   calls_on_thread_ = 0;
-  stage_.supervisor.tick();
   switch_between(stage_.context, goroutine.fiber->context, /*final=*/false);
-  stage_.supervisor.tick();
   actor.ties = ties;
   running_ = nullptr;
 
@@ -192,15 +190,19 @@ void Run::enter_goroutine(void* run) {
   Run& self = *static_cast<Run*>(run);
   Actor& actor = *self.running_;
   actor.goroutine->fiber->context.arrive();
+  self.stage_.supervisor.begin_watch();
   actor.goroutine->run(self.body_);
+  self.stage_.supervisor.end_watch();  // One that has ended cannot fail.
   actor.state = Actor::State::kEnded;
   self.end_step();
 }
 
 void Run::end_step() {
   const ErrnoKeeper keeper;
+  stage_.supervisor.end_watch();
   switch_between(running_->goroutine->fiber->context, stage_.context,
                  /*final=*/running_->state == Actor::State::kEnded);
+  stage_.supervisor.begin_watch();
 }
 
 // --- What the running goroutine calls.

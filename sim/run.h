@@ -74,6 +74,9 @@ class Run final : public SimulatedRuntime, private LibcView {
 
   void fail(Cause cause, std::string text);
 
+  // Whether the running goroutine has a lock of the C library's, which a failure would keep.
+  bool holds_thread_lock() const { return ties.locks > 0; }
+
   // From the running goroutine, whose name goes before `predicate`.
   [[noreturn]] void fail_in_step(Cause cause, const std::string& predicate);
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <exception>
 #include <fstream>
 #include <mutex>
@@ -28,7 +29,8 @@ constexpr int kAlarm = SIGURG;  // Debuggers pass it on in silence.
 constexpr int kLooks = 20;
 constexpr std::chrono::milliseconds kBetweenSignals(1);
 constexpr int kSignalsThatSpareLibraries = 2000;
-constexpr int kMostSignals = 7000;
+constexpr int kSignalsThatSpareASleeper = 50;
+constexpr int kMostFurtherSignals = 5000;
 
 constinit Lock terminate_lock;
 constinit int terminate_users = 0;
@@ -130,9 +132,10 @@ bool Supervisor::on_alarm(const siginfo_t& info) {
   self->is_looking_.store(true, relaxed);
   const Interrupted interrupted = what_was_interrupted();
   self->is_looking_.store(false, relaxed);
-  if (interrupted >= self->spared_.load(relaxed)) return true;
-
   Run& run = *Run::current();
+  const Interrupted least = run.holds_thread_lock() ? Interrupted::kLibrary : Interrupted::kOwnCode;
+  if (std::max(interrupted, least) >= self->spared_.load(relaxed)) return true;
+
   run.note_signal_handler(Cause::kUncontrolled);
   Message message;
   message.append("fatal: ");
@@ -158,10 +161,26 @@ void Supervisor::watch() {
   }
 }
 
+bool Supervisor::is_asleep() const { return thread_state_letter(supervised_id_) == 'S'; }
+
 void Supervisor::cut_off_step(std::uint64_t step) {
-  const bool blocked = thread_state_letter(supervised_id_) == 'S';
-  blocked_.store(blocked, relaxed);
+  blocked_.store(is_asleep(), relaxed);
+  spared_.store(Interrupted::kLibrary, relaxed);
   overdue_.store(step, relaxed);
+  // Returns whether the step goes on.
+  const auto signal = [&] {
+    // A signal that waited for the handler's end would find the goroutine where the last one did.
+    if (!is_looking_.load(relaxed)) pthread_kill(supervised_, kAlarm);
+    std::this_thread::sleep_for(kBetweenSignals);
+    return ticks_.load(relaxed) == step;
+  };
+  for (int sent = 0, slept = 0;
+       sent < kSignalsThatSpareLibraries && slept < kSignalsThatSpareASleeper; ++sent) {
+    if (!signal()) return;
+    slept = is_asleep() ? slept + 1 : 0;
+  }
+
+  spared_.store(Interrupted::kAllocator, relaxed);
   // ThreadSanitizer holds a signal back until the next atomic operation or the end of a library
   // call. So there a system call must not begin again.
   struct sigaction usual{};
@@ -169,16 +188,10 @@ void Supervisor::cut_off_step(std::uint64_t step) {
   struct sigaction interrupting = usual;
   interrupting.sa_flags &= ~SA_RESTART;
   if (under_tsan()) sigaction(kAlarm, &interrupting, nullptr);
-
-  for (int sent = 0; ticks_.load(relaxed) == step; ++sent) {
-    check(sent < kMostSignals,
+  for (int sent = 0; signal(); ++sent) {
+    check(sent < kMostFurtherSignals,
           "a simulated goroutine has blocked its thread or looped with no weft call, and cannot be "
-          "interrupted");
-    const bool may_leave_library = !blocked && sent < kSignalsThatSpareLibraries;
-    spared_.store(may_leave_library ? Interrupted::kLibrary : Interrupted::kAllocator, relaxed);
-    // A signal that waited for the handler's end would find the goroutine where the last one did.
-    if (!is_looking_.load(relaxed)) pthread_kill(supervised_, kAlarm);
-    std::this_thread::sleep_for(kBetweenSignals);
+          "interrupted outside the allocator");
   }
   if (under_tsan()) sigaction(kAlarm, &usual, nullptr);
 }

@@ -4,13 +4,15 @@
 // For the last, a thread watches the steps, and sends a signal to one that takes too long. The
 // handler switches away from the goroutine for good, so any lock that it has stays taken. Inside
 // the allocator the handler therefore waits for the next signal. So it does in a library of the
-// system's, unless the thread sleeps there, or two seconds of signals have found it nowhere else.
+// system's, or under a std::mutex, unless the thread stays asleep there, or two seconds of signals
+// have found it nowhere else.
 
 #ifndef WEFT_SIM_SUPERVISOR_H_
 #define WEFT_SIM_SUPERVISOR_H_
 
 #include <pthread.h>
 
+#include <atomic>
 #include <chrono>
 #include <csignal>
 #include <cstdint>
@@ -33,8 +35,10 @@ class Supervisor {
   Supervisor(const Supervisor&) = delete;
   Supervisor& operator=(const Supervisor&) = delete;
 
-  // At the beginning of each step, and at its end.
-  void tick() { ticks_.store(ticks_.load(relaxed) + 1, relaxed); }
+  // Around each step, on the goroutine's own stack, since a switch cannot be cut off. The second
+  // may be repeated.
+  void begin_watch() { set_ticks(ticks_.load(relaxed) | 1U); }
+  void end_watch() { set_ticks((ticks_.load(relaxed) + 1) & ~std::uint64_t{1}); }
 
   // For the last words of a crash.
   void note_run(std::uint32_t number) { run_ = number; }
@@ -49,10 +53,19 @@ class Supervisor {
     ~TerminateHandler();
   };
 
+  void set_ticks(std::uint64_t ticks) {
+    // Unmodelled: no model has signals. It keeps a switch's end before the watch.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    ticks_.store(ticks, relaxed);
+    // Unmodelled: no model has signals. It keeps a switch's start after the watch.
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
   static bool on_fault(const siginfo_t& info);
   static bool on_alarm(const siginfo_t& info);
   void watch();
   void cut_off_step(std::uint64_t step);
+  bool is_asleep() const;
 
   const std::chrono::milliseconds patience_;
   const bool spares_debugger_;
