@@ -17,7 +17,8 @@ constexpr std::size_t kMostGrowthKept = 16;
 Reader& Reader::operator=(Reader&& other) noexcept {
   read_ = std::exchange(other.read_, nullptr);
   usual_size_ = other.usual_size_;
-  buffer_ = std::exchange(other.buffer_, {});
+  buffer_ = std::move(other.buffer_);
+  size_ = std::exchange(other.size_, 0);
   begin_ = std::exchange(other.begin_, 0);
   end_ = std::exchange(other.end_, 0);
   return *this;
@@ -63,7 +64,7 @@ absl::StatusOr<std::string_view> Reader::read_some(const std::stop_token& stop) 
 absl::StatusOr<std::size_t> Reader::fill(const std::stop_token& stop) {
   if (read_ == nullptr) return internal::in_context("read", "", internal::closed_status());
   make_room();
-  absl::StatusOr<std::size_t> count = read_(std::span(buffer_).subspan(end_), stop);
+  absl::StatusOr<std::size_t> count = read_({buffer_.get() + end_, size_ - end_}, stop);
   if (count.ok()) end_ += *count;
   return count;
 }
@@ -78,11 +79,16 @@ absl::Status Reader::fill_before_end(const std::stop_token& stop) {
 
 void Reader::make_room() {
   if (begin_ != 0) {
-    std::ranges::copy(buffered(), buffer_.begin());
+    std::ranges::copy(buffered(), buffer_.get());
     end_ -= std::exchange(begin_, 0);
   }
-  if (end_ == 0 && buffer_.size() / kMostGrowthKept > usual_size_) buffer_ = std::vector<char>();
-  if (end_ == buffer_.size()) buffer_.resize(std::max(2 * end_, usual_size_));
+  const bool is_overgrown = end_ == 0 && size_ / kMostGrowthKept > usual_size_;
+  if (end_ != size_ && !is_overgrown) return;
+  const std::size_t size = std::max(2 * end_, usual_size_);
+  auto buffer = std::make_unique_for_overwrite<char[]>(size);  // NOLINT(modernize-avoid-c-arrays)
+  std::ranges::copy(buffered(), buffer.get());
+  buffer_ = std::move(buffer);
+  size_ = size;
 }
 
 std::string_view Reader::take(std::size_t size) {

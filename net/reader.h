@@ -17,11 +17,11 @@
 #include <concepts>
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <span>
 #include <stop_token>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status.h"    // IWYU pragma: export
 #include "absl/status/statusor.h"  // IWYU pragma: export
@@ -62,7 +62,7 @@ class Reader {
   absl::StatusOr<std::string_view> read_some(const std::stop_token& stop = {});
 
   // What has been read from the stream, and not yet taken.
-  std::string_view buffered() const { return {buffer_.data() + begin_, end_ - begin_}; }
+  std::string_view buffered() const { return {buffer_.get() + begin_, end_ - begin_}; }
 
  private:
   absl::StatusOr<std::size_t> fill(const std::stop_token& stop);
@@ -72,7 +72,9 @@ class Reader {
 
   std::function<absl::StatusOr<std::size_t>(std::span<char>, const std::stop_token&)> read_;
   std::size_t usual_size_ = 1;
-  std::vector<char> buffer_;
+  // Not a vector, whose zeros would cost an idle connection all of its pages.
+  std::unique_ptr<char[]> buffer_;  // NOLINT(modernize-avoid-c-arrays)
+  std::size_t size_ = 0;
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
 };
