@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "weft/channel/chan.h"
+#include "weft/channel/select.h"
 #include "weft/runtime/goroutine_local.h"
 #include "weft/runtime/task_group.h"
 #include "weft/runtime/tests/test_support.h"
@@ -90,6 +91,20 @@ TEST(Timer, IsResetFromAPlainThread) {
   Timer timer(runtime, 1h, [fired] { fired.send(procs()); });
   EXPECT_TRUE(timer.reset(1ms));
   EXPECT_EQ(fired.recv(), 2);
+}
+
+// Those resets share a visit, which may be anywhere on its way when the last one comes.
+TEST(Timer, KeepsTheLastOfManyResetsFromAPlainThread) {
+  Runtime runtime({.procs = 2});
+  const Chan<bool> fired(1);
+  Timer timer(runtime, 1h, [fired] { fired.send(true); });
+  for (int round = 0; round < scaled(1000); ++round) {
+    for (int i = 0; i < round % 50; ++i) timer.reset(1h);
+    timer.reset(round % 2 * 20us);
+    ASSERT_TRUE(select(on_recv(fired, [](auto) { return true; }),
+                       on_timeout(std::chrono::seconds(20), [] { return false; })));
+  }
+  EXPECT_FALSE(timer.cancel());
 }
 
 TEST(Timer, MayBeDestroyedByItsOwnFunction) {
