@@ -47,7 +47,7 @@ def main(argv: Sequence[str]) -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="./run bench",
-        description="Measures weft beside its peers, in about twenty minutes once built.",
+        description="Measures weft beside its peers, in about 25 minutes once built.",
         allow_abbrev=False,
     )
     add = parser.add_argument
