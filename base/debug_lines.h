@@ -11,11 +11,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cinttypes>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <initializer_list>
 #include <map>
 #include <string>
 #include <string_view>
@@ -34,6 +36,15 @@ inline std::string_view as_written(std::string_view file) {
   if (file.starts_with(kRoot)) file.remove_prefix(kRoot.size());
   while (file.starts_with("./")) file.remove_prefix(2);
   return file;
+}
+
+inline std::string file_and_line(std::string_view file, int line) {
+  return std::string(as_written(file)) + ':' + std::to_string(line);
+}
+
+// For telling whose a file or a function is.
+inline bool has_any(std::string_view name, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](auto part) { return name.find(part) != name.npos; });
 }
 
 // The lines of one program or library. Keep it for good: its addr2line takes long to start, and

@@ -7,14 +7,12 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
-#include <initializer_list>
 #include <map>
 #include <mutex>
 #include <span>
 #include <string_view>
 
 #include "absl/debugging/symbolize.h"
-#include "absl/strings/str_cat.h"
 #include "weft/base/debug_lines.h"
 
 namespace weft::internal::simulation {
@@ -22,14 +20,6 @@ namespace {
 
 constexpr std::array<const char*, 9> kWeftFolders = {
     "base/", "channel/", "net/", "queues/", "runtime/", "sched/", "sim/", "sync/", "tls/"};
-
-bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != text.npos; });
-}
-
-std::string file_and_line(std::string_view file, int line) {
-  return absl::StrCat(std::string(as_written(file)), ":", line);
-}
 
 struct Place {
   const link_map* module = nullptr;  // Null for a library of the system's.

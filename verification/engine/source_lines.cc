@@ -4,9 +4,7 @@
 #include <link.h>
 #include <unwind.h>
 
-#include <algorithm>
 #include <cstdint>
-#include <initializer_list>
 #include <vector>
 
 #include "weft/base/debug_lines.h"
@@ -42,20 +40,14 @@ DebugLines& symbolizer() {
   return instance;
 }
 
-bool has_any(std::string_view file, std::initializer_list<std::string_view> parts) {
-  return std::ranges::any_of(parts, [file = as_written(file)](std::string_view part) {
-    return file.find(part) != std::string_view::npos;
-  });
-}
-
 }  // namespace
 
 std::string to_string(seam::Site site) {
-  if (site.line == 0) return "";
-  return std::string(as_written(site.file)) + ':' + std::to_string(site.line);
+  return site.line != 0 ? file_and_line(site.file, site.line) : "";
 }
 
 Author author_of(std::string_view file) {
+  file = as_written(file);
   if (has_any(file, {"verification/engine/", "verification/threads/", "verification/threads.h",
                      "verification/model.h", "verification/model_seam.h", "base/atomic.h",
                      "base/native_seam.h"})) {
