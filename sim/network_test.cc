@@ -2,30 +2,15 @@
 #include <cerrno>
 #include <set>
 
+#include "weft/net/test_support.h"
 #include "weft/sim/test_support.h"
 
 namespace weft::sim {
 namespace {
 
 using net::Conn;
-
-struct Pair {
-  explicit Pair(std::string_view address = "127.0.0.1:0") {
-    const net::Listener listener = net::listen(address).value();
-    client = net::dial(listener.address()).value();
-    server = listener.accept().value();
-  }
-
-  Conn client;
-  Conn server;
-};
-
-absl::StatusOr<std::string> read_some(const Conn& conn) {
-  std::array<char, 4096> buffer{};
-  const absl::StatusOr<std::size_t> count = conn.read(buffer);
-  if (!count.ok()) return count.status();
-  return std::string(buffer.data(), *count);
-}
+using net::Pair;
+using net::read_some;
 
 absl::StatusOr<std::string> read_all(const Conn& conn) {
   for (std::string all;;) {
