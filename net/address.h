@@ -25,9 +25,8 @@ struct SocketAddress {
   const sockaddr* data() const { return reinterpret_cast<const sockaddr*>(&storage); }
   int family() const { return storage.ss_family; }
 
-  // Only for IPv4 and IPv6.
-  std::uint16_t port() const;  // 0 for a Unix address.
-  void set_port(std::uint16_t port);
+  std::uint16_t port() const;         // 0 for a Unix address.
+  void set_port(std::uint16_t port);  // Only for IPv4 and IPv6.
 
   // In the form that resolve_address() takes. Empty if there is no address.
   std::string text() const;

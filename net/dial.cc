@@ -24,11 +24,6 @@ absl::Status connect_to(Descriptor& descriptor, const SocketAddress& peer) {
   return descriptor.control([&](int fd) { return descriptor.kernel().connect(fd, peer); });
 }
 
-absl::Status check_limit(WaitLimit limit) {
-  if (limit.stopped()) return stopped_status();
-  return now() >= limit.deadline ? timed_out_status() : absl::OkStatus();
-}
-
 // A Unix listener whose backlog is full gives no event when it has room again.
 Opened connect_unix(const SocketAddress& peer, int type, WaitLimit limit) {
   Opened opened = open_socket(AF_UNIX, type);
@@ -143,7 +138,7 @@ class Race {
     const auto nothing = [] {};
     SelectList<> news;
     for (const std::shared_ptr<Descriptor>& attempt : attempts_) {
-      news.add(HandledCase<ReadinessCase, decltype(nothing)>(nothing, attempt, Direction::kWrite));
+      news.add(on_readiness(attempt, Direction::kWrite, nothing));
     }
     news.add(on_deadline(until, nothing));
     if (limit_.stop != nullptr) news.add(on_stop(*limit_.stop, nothing));

@@ -6,6 +6,8 @@
 
 #include "absl/strings/cord.h"
 #include "absl/strings/numbers.h"
+#include "weft/base/clock.h"
+#include "weft/base/wait_queue.h"
 
 namespace weft::internal {
 namespace {
@@ -44,6 +46,11 @@ absl::Status errno_status(int error) {
 
 absl::Status no_port_status(int error) {
   return make_status(absl::StatusCode::kResourceExhausted, "no local port is free", error);
+}
+
+absl::Status check_limit(WaitLimit limit) {
+  if (limit.stopped()) return stopped_status();
+  return now() >= limit.deadline ? timed_out_status() : absl::OkStatus();
 }
 
 absl::Status copy_of(const absl::Status& status) {

@@ -19,11 +19,16 @@ int errno_of(const absl::Status& status);
 namespace weft::internal {
 
 // Causes.
+struct WaitLimit;
+
 absl::Status errno_status(int error);
 inline absl::Status closed_status() { return absl::CancelledError("the socket is closed"); }
 inline absl::Status stopped_status() { return absl::CancelledError("a stop was requested"); }
 inline absl::Status timed_out_status() { return absl::DeadlineExceededError("deadline exceeded"); }
 absl::Status no_port_status(int error);
+
+// The error of a stop that was requested, or else of a deadline that has come.
+absl::Status check_limit(WaitLimit limit);
 
 // An equal status that shares no memory with `status`.
 absl::Status copy_of(const absl::Status& status);

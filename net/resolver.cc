@@ -160,8 +160,7 @@ class Resolver {
 }  // namespace
 
 Addresses look_up(const std::string& host, WaitLimit limit) {
-  if (limit.stopped()) return stopped_status();
-  if (now() >= limit.deadline) return timed_out_status();
+  if (absl::Status status = check_limit(limit); !status.ok()) return status;
   static auto* const resolver = new Resolver;  // Never destroyed: a look-up may outlast main().
   return resolver->look_up(host, limit);
 }

@@ -29,8 +29,7 @@ class ReadinessCase : public Case {
   // An interruption is a close or the deadline.
   enum class Until : std::uint8_t { kReady, kInterrupted };
 
-  ReadinessCase(std::shared_ptr<Descriptor> descriptor, Direction direction,
-                Until until = Until::kReady)
+  ReadinessCase(std::shared_ptr<Descriptor> descriptor, Direction direction, Until until)
       : descriptor_(std::move(descriptor)), direction_(direction), until_(until) {}
   ReadinessCase(ReadinessCase&& other) noexcept
       : ReadinessCase(std::move(other.descriptor_), other.direction_, other.until_) {}
@@ -56,6 +55,13 @@ class ReadinessCase : public Case {
   std::optional<Watch> watch_;
 };
 
+template <typename Handler>
+auto on_readiness(std::shared_ptr<Descriptor> descriptor, Direction direction, Handler handler,
+                  ReadinessCase::Until until = ReadinessCase::Until::kReady) {
+  return HandledCase<ReadinessCase, Handler>(std::move(handler), std::move(descriptor), direction,
+                                             until);
+}
+
 }  // namespace weft::internal
 
 namespace weft::net {
@@ -64,15 +70,15 @@ namespace weft::net {
 // knows nothing of what a Reader has buffered. The handler takes nothing.
 template <std::invocable Handler>
 [[nodiscard]] auto on_readable(const internal::Socket& socket, Handler handler) {
-  return internal::HandledCase<internal::ReadinessCase, Handler>(
-      std::move(handler), internal::descriptor_of(socket), internal::Direction::kRead);
+  return internal::on_readiness(internal::descriptor_of(socket), internal::Direction::kRead,
+                                std::move(handler));
 }
 
 // The same for a write_some or a send.
 template <std::invocable Handler>
 [[nodiscard]] auto on_writable(const internal::Socket& socket, Handler handler) {
-  return internal::HandledCase<internal::ReadinessCase, Handler>(
-      std::move(handler), internal::descriptor_of(socket), internal::Direction::kWrite);
+  return internal::on_readiness(internal::descriptor_of(socket), internal::Direction::kWrite,
+                                std::move(handler));
 }
 
 }  // namespace weft::net

@@ -24,10 +24,8 @@ constexpr std::chrono::milliseconds kPauseAfterError(100);
 // Ready at the listener's close or deadline, however many clients are queued.
 template <typename Handler>
 auto on_interruption(const Listener& listener, Handler handler) {
-  using internal::ReadinessCase;
-  return internal::HandledCase<ReadinessCase, Handler>(
-      std::move(handler), internal::descriptor_of(listener), internal::Direction::kRead,
-      ReadinessCase::Until::kInterrupted);
+  return internal::on_readiness(internal::descriptor_of(listener), internal::Direction::kRead,
+                                std::move(handler), internal::ReadinessCase::Until::kInterrupted);
 }
 
 // The limit on connections.
