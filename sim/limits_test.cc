@@ -137,7 +137,8 @@ TEST_F(Limits, AGoroutineThatBlocksOrLoopsIsCutOff) {
   };
   const Result cut_off = explore(watch_the_clock, kImpatient);
   EXPECT_TRUE(says(cut_off.failure, {"with no weft call", "time stands still"}));
-  EXPECT_TRUE(says(replay(watch_the_clock, cut_off.replay).failure, {"for 100 ms"}));
+  EXPECT_TRUE(
+      says(replay(watch_the_clock, cut_off.replay).failure, {"for 100 ms with no weft call"}));
 }
 
 // If the loop has kept a lock, the other thread hangs.
