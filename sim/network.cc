@@ -88,7 +88,7 @@ int Network::connect(int fd, const SocketAddress& peer) {
     socket.remote = as_destination(peer);
     socket.local = source_for(socket, socket.remote);
   }
-  if (socket.type == SOCK_STREAM) return connect_stream(socket, socket.remote);
+  if (socket.type == SOCK_STREAM) return connect_stream(socket);
   bound_.emplace(socket.local->port(), &socket);
   socket.state = Socket::State::kConnected;
   return 0;
@@ -153,12 +153,11 @@ std::uint16_t Network::free_port(std::uint16_t other_than) {
   return last_port_;
 }
 
-// The address that `to` sees.
+// The address that `to`, which is no wildcard, sees.
 SocketAddress Network::source_for(const Socket& socket, const SocketAddress& to) {
   if (to.family() == AF_UNIX) return SocketAddress::from(&to.storage, sizeof(sa_family_t));
   if (socket.local && !is_wildcard(*socket.local)) return *socket.local;
-  SocketAddress source =
-      is_loopback(to) || is_wildcard(to) ? loopback(to.family()) : Links::address_of(socket.host);
+  SocketAddress source = is_loopback(to) ? loopback(to.family()) : Links::address_of(socket.host);
   source.set_port(socket.local ? socket.local->port() : free_port(to.port()));
   return source;
 }

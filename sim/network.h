@@ -121,7 +121,7 @@ class Network final : public Kernel, private Poller {
   std::size_t draw_part(Decision kind, std::size_t size, double probability);
 
   // In streams.cc.
-  int connect_stream(Socket& socket, const SocketAddress& to);
+  int connect_stream(Socket& socket);
   void establish(Socket& client, Socket& listener);
   void hand_over(Socket& sender, const std::string& data);
   void close_stream(Socket& socket);

@@ -220,7 +220,7 @@ void Run::step(const char* call, bool could_wait) {
 // goes on to poll.
 bool Run::must_keep_thread() {
   constexpr int kMostCallsOnThread = 10'000;
-  return ties.locks > 0 ||
+  return holds_thread_lock() ||
          ((ties.pins > 0 || asked_for_thread_id) && ++calls_on_thread_ < kMostCallsOnThread);
 }
 
@@ -252,7 +252,7 @@ bool Run::on_sleep(std::int64_t span) {
                  "weft::sleep_for, or put it in weft::blocking");
   }
   const TimePoint end = deadline_after(Duration(span));
-  if (ties.locks > 0 && end < kLatest) {
+  if (holds_thread_lock() && end < kLatest) {
     nanoseconds = end.time_since_epoch().count();
   } else {
     Waiter waiter;

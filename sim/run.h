@@ -74,7 +74,7 @@ class Run final : public SimulatedRuntime, private LibcView {
 
   void fail(Cause cause, std::string text);
 
-  // Whether the running goroutine has a lock of the C library's, which a failure would keep.
+  // Whether the running goroutine has a lock of the C library's.
   bool holds_thread_lock() const { return ties.locks > 0; }
 
   // From the running goroutine, whose name goes before `predicate`.

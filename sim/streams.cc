@@ -36,11 +36,11 @@ int Network::accept(int fd, SocketAddress& peer) {
   return accepted.fd;
 }
 
-int Network::connect_stream(Socket& socket, const SocketAddress& to) {
+int Network::connect_stream(Socket& socket) {
   if (socket.state == Socket::State::kFresh) {
-    const std::optional<Host> host = links_.host_at(to, socket.host);
+    const std::optional<Host> host = links_.host_at(socket.remote, socket.host);
     const bool refused = happens(Decision::kRefusal, options_.refusals);
-    if (refused) run_.note([&] { return "is refused by " + to.text(); });
+    if (refused) run_.note([&] { return "is refused by " + socket.remote.text(); });
     const auto arrive = [this, &socket, host, refused] {
       Socket* const listener =
           host ? find_bound(SOCK_STREAM, *host, socket.remote, socket.local->port()) : nullptr;
