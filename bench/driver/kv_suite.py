@@ -9,7 +9,7 @@ from pathlib import Path
 from .job import Job, Run
 from .process import cpu_seconds, measure
 from .results import BenchError, Case, Results, Section, Target
-from .turns import case_name, environment_for
+from .turns import case_name, environment_for, in_turn
 
 # For each load, the requests in a pipeline, and how many SETs and how many GETs there are.
 _LOADS = {"plain": (1, 80_000), "pipelined": (16, 640_000)}
@@ -76,7 +76,7 @@ def _compare(load: str, procs: int, run: Run) -> None:
     subjects = [subject for subject, program in _SERVERS.items() if program in run.programs]
     case = Case(case_name(load, procs), "us a request", {subject: [] for subject in subjects})
     for index in range(run.rounds):
-        for subject in subjects[:: -1 if index % 2 else 1]:
+        for subject in in_turn(subjects, index):
             case.samples[subject].append(_sample(subject, load, procs, run))
     run.add(_SECTION, case)
 

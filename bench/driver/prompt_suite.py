@@ -9,7 +9,7 @@ from .job import Job, Run
 from .process import measure
 from .results import BenchError, Case, Results, Section, Target
 from .stats import spread
-from .turns import environment_for
+from .turns import environment_for, in_turn
 
 LOADS = ("yielders", "jobs", "tasks", "loops", "declared", "undeclared", "pipeline")
 PROBES = ("timer", "socket", "connection", "wake", "go")
@@ -75,7 +75,7 @@ def _time_load(load: str, run: Run) -> None:
     probes = {"with a probe": "timer", "alone": "none"}
     case = Case(load, "steps/s", {name: [] for name in probes}, higher_is_better=True)
     for index in range(run.rounds):
-        for name in list(probes)[:: -1 if index % 2 else 1]:
+        for name in in_turn(probes, index):
             case.samples[name] += _read(run.programs["prompt"], load, probes[name], run, "rate")
     run.add(_RATES, case)
 

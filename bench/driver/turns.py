@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -66,6 +66,11 @@ def environment_for(procs: int) -> dict[str, str]:
     return environment
 
 
+def in_turn(subjects: Iterable[str], round_index: int) -> list[str]:
+    """The order alternates, so that nobody always follows the same program."""
+    return list(subjects)[:: -1 if round_index % 2 else 1]
+
+
 def parse_reading(output: str, workload: str) -> Reading:
     found = _LINE.fullmatch(output)
     if found is None or found[1] != workload:
@@ -83,8 +88,7 @@ def take_turns(
     turns = Turns(case_name(workload, procs), note, {name: [] for name in programs})
     checksums: dict[int, str] = {}
     for index in range(rounds):
-        # The order alternates, so that nobody always follows the same program.
-        for name in list(turns.readings)[:: -1 if index % 2 else 1]:
+        for name in in_turn(turns.readings, index):
             command = [str(programs[name]), workload, str(divisor)]
             timeout = 5 if name in _PRONE_TO_HANG else 60
             try:
