@@ -50,8 +50,9 @@ struct GoOptions {
 namespace internal {
 
 inline constexpr int kMostProcs = 1024;
-inline constexpr std::size_t kMainStack = std::size_t{8}
-                                          << 20;  // As a Linux program's main thread.
+
+// As a Linux program's main thread.
+inline constexpr std::size_t kMainStack = std::size_t{8} << 20;
 
 // These throw std::invalid_argument, naming the field or variable that is wrong.
 Options resolve(Options options);  // Also fills in `procs`.

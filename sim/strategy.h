@@ -75,8 +75,8 @@ class RandomStrategy final : public Strategy {
  private:
   // The goroutines that one `go` starts.
   struct Site {
-    std::vector<std::uint32_t>
-        lengths;              // The steps that the n-th took, in the last run that had it.
+    // The steps that the n-th took, in the last run that had it.
+    std::vector<std::uint32_t> lengths;
     std::size_t started = 0;  // In this run.
   };
 

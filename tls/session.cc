@@ -185,8 +185,8 @@ absl::StatusOr<std::size_t> TlsSession::read(std::span<char> buffer, const std::
 // Not inlined, to keep the buffer out of the frames of other calls.
 [[gnu::noinline]] absl::Status TlsSession::feed(const char* operation,
                                                 const std::stop_token& stop) {
-  std::array<char, kLargestRecord>
-      bytes;  // NOLINT(*-member-init): untouched stack costs no memory.
+  // NOLINTNEXTLINE(*-member-init): untouched stack costs no memory.
+  std::array<char, kLargestRecord> bytes;
   const absl::StatusOr<std::size_t> count = transport_.read(bytes, stop);
   if (!count.ok()) return in_context(operation, "", count.status());
   if (*count == 0) return describe(operation, absl::DataLossError("the stream was cut short"));
